@@ -1,0 +1,25 @@
+"""The input layer: any table becomes typed columns, levels and names.
+
+Data flows one way::
+
+    table -> column (objects, frames) -> numeric, levels -> fitting, schema -> encoded
+    any container    one typed column    engine's arrays    fit and predict    what the engine reads
+"""
+
+from .encoded import Encoded
+from .feature import Feature
+from .fitting import read_table
+from .labels import Classes, read_labels
+from .schema import Schema
+from .targets import read_numbers, read_weights
+
+__all__ = [
+    "Classes",
+    "Encoded",
+    "Feature",
+    "Schema",
+    "read_labels",
+    "read_numbers",
+    "read_table",
+    "read_weights",
+]

@@ -1,0 +1,74 @@
+"""One typed column, the form that every container is read into."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .feature import Kind
+
+
+@dataclass(slots=True)
+class Column:
+    """The user's values at their full precision, not yet numbers or levels.
+
+    Attributes
+    ----------
+    values : ndarray
+        Real numbers, datetime64 (UTC if zone-aware), timedelta64, or objects: strings, or numbers that
+        no NumPy type holds exactly. NaN and NaT are missing.
+    gaps : ndarray of bool or None
+        Further entries of `values` that are missing.
+    codes : ndarray or None
+        Set for text and categoricals. Row `i` then holds `values[codes[i]]`, or nothing at -1, and
+        `values` may have entries that repeat or that no row uses.
+    declared : bool
+        Whether `values` lists the levels that the user declared, in their order.
+    from_bytes : bool
+        Whether the text was decoded from bytes.
+    """
+
+    kind: Kind
+    values: np.ndarray
+    gaps: np.ndarray | None = None
+    codes: np.ndarray | None = None
+    declared: bool = False
+    ordered: bool = False
+    time_zone: str | None = None
+    from_bytes: bool = False
+
+    @classmethod
+    def blank(cls, n_rows: int) -> "Column":
+        return cls("number", np.full(n_rows, np.nan))
+
+    def __len__(self) -> int:
+        return len(self.values if self.codes is None else self.codes)
+
+    def as_dictionary(self, codes: np.ndarray, *, declared: bool = False, ordered: bool = False) -> "Column":
+        """The column whose row `i` is this column's row `codes[i]`, or missing at -1."""
+        inner = np.where(self.missing(), -1, np.arange(len(self))) if self.codes is None else self.codes
+        if not np.array_equal(inner, np.arange(len(inner))):
+            codes = np.append(inner, -1)[codes]
+        return replace(self, codes=codes, declared=declared, ordered=ordered)
+
+    def missing(self) -> np.ndarray:
+        """The mask of rows that have no value."""
+        if self.codes is not None:
+            return self.codes < 0
+        if self.values.dtype.kind in "fmM":
+            missing = np.isnan(self.values)
+            return missing if self.gaps is None else missing | self.gaps
+        return np.zeros(len(self), bool) if self.gaps is None else self.gaps
+
+    def is_blank(self) -> bool:
+        """Whether every row is missing. The first row nearly always settles it."""
+        if self.codes is not None:
+            if self.codes[0] >= 0:
+                return False
+        elif self.gaps is None and self.values[0] == self.values[0]:
+            return False
+        return bool(self.missing().all())
+
+    def first_cell(self) -> tuple[int, object]:
+        """The first row that has a value, and that value."""
+        row = int(self.missing().argmin())
+        return row, self.values[row if self.codes is None else self.codes[row]]

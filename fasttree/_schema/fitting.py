@@ -1,0 +1,139 @@
+"""Reading the training table: which columns are numbers and which are levels."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import numpy as np
+
+from .advice import check_many_numbers, check_text
+from .column import Column
+from .encoded import Encoded, engine_matrix
+from .feature import Feature, Features
+from .levels import learn_levels
+from .messages import check_length, quote
+from .numeric import dtype_name, may_merge, to_numbers, warn_if_merged
+from .schema import Schema, find_column
+from .table import Table, open_features
+
+LevelRule = Literal["typed", "booleans", "all"]
+
+
+def read_table(
+    X: Any,
+    *,
+    categorical_features: Any = "from_dtype",
+    levels: LevelRule = "typed",
+    present: np.ndarray | None = None,
+) -> tuple[Schema, Encoded]:
+    """Learn a table's schema and encode it.
+
+    Parameters
+    ----------
+    X : table
+        Never modified, and copied only where the engine cannot read it as it is.
+    categorical_features : "from_dtype", or a list of names, of positions or of booleans
+        Columns to read as levels, besides text and categoricals.
+    levels : {"typed", "booleans", "all"}
+        Which other columns are levels: none (CART), booleans (C4.5) or all (ID3).
+    present : ndarray of bool, optional
+        The rows of non-zero weight. An undeclared level seen only in other rows is encoded as missing.
+    """
+    if levels not in ("typed", "booleans", "all"):
+        raise ValueError(f"levels is {quote(levels)}. Give 'typed', 'booleans' or 'all'.")
+    table = open_features(X)
+    if present is not None:
+        check_length("sample_weight", len(present), table.n_rows)
+        present = None if present.all() else present.astype(bool, copy=False)
+    listed = _listed_columns(categorical_features, table)
+
+    matrix = table.matrix
+    positions: Iterable[int]
+    if matrix is None or levels == "all" or (levels == "booleans" and matrix.dtype == bool):
+        matrix, positions, dtype, blank = None, range(table.n_columns), "float64", set()
+    else:
+        positions, dtype, blank = sorted(listed), dtype_name(matrix.dtype), _blank_columns(matrix)
+        for position in _columns_that_may_merge(matrix):
+            if position not in listed:
+                warn_if_merged(table.column(position), table.name(position))
+        matrix = engine_matrix(matrix)
+
+    described, columns = {}, {}
+    for position in positions:
+        column = table.column(position)
+        if column.is_blank():
+            blank.add(position)
+            column = column if column.declared else Column.blank(table.n_rows)
+        described[position], columns[position] = _read_column(
+            column, table.name(position), position in listed, levels, present
+        )
+    features = Features(table.n_columns, table.headers, dtype, described)
+    return Schema(features, table.named, frozenset(blank)), Encoded(
+        table.n_rows, table.n_columns, matrix, columns
+    )
+
+
+def _read_column(
+    column: Column, name: str, listed: bool, rule: LevelRule, present: np.ndarray | None
+) -> tuple[Feature, np.ndarray]:
+    kind, dtype, typed = column.kind, dtype_name(column.values.dtype), column.codes is not None
+    if not (typed or listed or rule == "all" or (rule == "booleans" and kind == "boolean")):
+        warn_if_merged(column, name)
+        return Feature(name, kind, None, False, dtype, column.time_zone), to_numbers(column)
+    levels, codes = learn_levels(column, present)
+    feature = Feature(name, kind, levels, column.ordered, dtype, column.time_zone)
+    if kind == "text":
+        if not column.declared:
+            check_text(feature, codes, present, listed=listed)
+    elif column.values.dtype.kind not in "biu" and not all(type(level) is int for level in levels):
+        warn_if_merged(column, name)  # only integers stay exact as levels
+    if rule == "all" and not typed:
+        check_many_numbers(feature)
+    return feature, codes
+
+
+def _listed_columns(chosen: Any, table: Table) -> set[int]:
+    """The positions that `categorical_features` selects."""
+    if chosen is None or (isinstance(chosen, str) and chosen == "from_dtype"):
+        return set()
+    if isinstance(chosen, str | bytes | dict) or not np.iterable(chosen):
+        raise ValueError(
+            f"categorical_features is {quote(chosen)}. "
+            "Give 'from_dtype', or a list of column names, of positions, or of one boolean for each column."
+        )
+    entries = list(chosen)
+    if entries and set(map(type, entries)) <= {bool, np.bool_}:
+        if len(entries) != table.n_columns:
+            raise ValueError(
+                f"categorical_features is a mask of {len(entries)} entries but X has {table.n_columns} "
+                "columns. Give one boolean for each column."
+            )
+        return set(np.flatnonzero(entries).tolist())
+    position_of = None if table.headers is None else {name: j for j, name in enumerate(table.headers)}
+    return {find_column(entry, table.n_columns, position_of, "categorical_features") for entry in entries}
+
+
+def _columns_that_may_merge(matrix: Any) -> Iterable[int]:
+    dense = isinstance(matrix, np.ndarray)
+    if not may_merge(matrix if dense else matrix.data):
+        return ()
+    if dense:
+        return range(matrix.shape[1])
+    return np.flatnonzero(np.diff(matrix.indptr)).tolist()
+
+
+def _blank_columns(matrix: Any) -> set[int]:
+    """The columns that are all NaN. Each is read only about as far as its first number."""
+    if matrix.dtype.kind != "f":
+        return set()
+    n_rows = matrix.shape[0]
+    if not isinstance(matrix, np.ndarray):
+        full = np.flatnonzero(np.diff(matrix.indptr) == n_rows)
+        suspects = full[np.isnan(matrix.data[matrix.indptr[full]])].tolist()
+        return {j for j in suspects if np.isnan(matrix.data[matrix.indptr[j] :][:n_rows]).all()}
+    blank = np.isnan(matrix[0]).nonzero()[0]
+    start = 1
+    while len(blank) and start < n_rows:
+        stop = start + min(3 * start, 1 + 2**18 // len(blank))
+        blank = blank[np.isnan(matrix[start:stop, blank]).all(axis=0)]
+        start = stop
+    return set(blank.tolist())

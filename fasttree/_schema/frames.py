@@ -1,0 +1,142 @@
+"""Columns from pandas, polars and Arrow.
+
+Each library is read through its own interface, which needs none of the others, shares memory where it
+can, and has a compiled way to find a text column's distinct values. A library is imported only by the
+function that is handed one of its objects.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .column import Column
+from .feature import zone_name
+from .messages import unsupported_type
+from .objects import from_array, from_objects, with_gaps
+
+
+def from_pandas(series: Any, subject: str) -> Column:
+    """A Series or an Index."""
+    import pandas as pd
+
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return from_array(series.to_numpy(), subject)
+    array = series.array
+    if isinstance(dtype, pd.CategoricalDtype):
+        categories = from_pandas(dtype.categories, f"The list of categories of {subject}")
+        return categories.as_dictionary(array.codes, declared=True, ordered=bool(dtype.ordered))
+    if isinstance(dtype, pd.ArrowDtype) or getattr(dtype, "storage", "").startswith("pyarrow"):
+        return from_arrow(array.__arrow_array__(), subject)
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        return Column("datetime", array.tz_convert(None).to_numpy(), time_zone=zone_name(dtype.tz))
+    if isinstance(dtype, pd.PeriodDtype):
+        return Column("datetime", array.to_timestamp().to_numpy())
+    if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):  # Int64, Float32, boolean...
+        gaps = array.isna()
+        if not gaps.any():
+            return from_array(array.to_numpy(dtype.numpy_dtype), subject)
+        column = from_array(array.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0)), subject)
+        column.gaps = gaps
+        return column
+    cells = np.asarray(array)
+    if cells.dtype == object:
+        try:
+            codes, distinct = pd.factorize(cells)
+        except TypeError:  # an unhashable cell, which `from_array` will name
+            return from_array(cells, subject)
+        if set(map(type, distinct)) == {str}:
+            return Column("text", distinct, codes=codes)
+    return from_array(cells, subject)
+
+
+def from_polars(series: Any, subject: str) -> Column:
+    import polars as pl
+
+    dtype = series.dtype
+    if dtype == pl.String or dtype == pl.Categorical or dtype == pl.Enum:
+        declared = dtype == pl.Enum
+        if not declared:
+            series = series.cast(pl.String)
+            series = series.cast(pl.Enum(series.unique().drop_nulls()))
+        texts = np.array(series.dtype.categories.to_list(), object)
+        codes = series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+        return Column("text", texts, codes=codes, declared=declared)
+    if dtype in (pl.Object, pl.Binary, pl.Null, pl.Decimal) or str(dtype) in ("Int128", "UInt128"):
+        return from_objects(series.to_list(), subject)
+    if dtype.is_integer() or dtype == pl.Boolean:
+        if not series.null_count():
+            return from_array(series.to_numpy(), subject)
+        return with_gaps(from_array(series.drop_nulls().to_numpy(), subject), series.is_null().to_numpy())
+    if dtype.is_float() or dtype in (pl.Date, pl.Datetime, pl.Duration):
+        column = from_array(series.to_numpy(), subject)
+        column.time_zone = getattr(dtype, "time_zone", None)
+        return column
+    raise unsupported_type(subject, dtype)
+
+
+def from_arrow(array: Any, subject: str) -> Column:
+    """An Array or a ChunkedArray."""
+    import pyarrow as pa
+
+    types, dtype = pa.types, array.type
+    if types.is_string(dtype) or types.is_large_string(dtype) or dtype == pa.string_view():
+        encoded = _one_chunk(array.dictionary_encode())
+        texts = np.array(encoded.dictionary.to_pylist(), object)
+        return Column("text", texts, codes=_arrow_codes(encoded.indices))
+    array = _one_chunk(array)
+    if types.is_dictionary(dtype):
+        dictionary, codes = from_arrow(array.dictionary, subject), _arrow_codes(array.indices)
+        return dictionary.as_dictionary(codes, declared=dtype.ordered, ordered=dtype.ordered)
+    if types.is_null(dtype) or types.is_decimal(dtype) or "binary" in str(dtype).partition("<")[0]:
+        return from_objects(array.to_pylist(), subject)
+    column = from_array(_arrow_values(array, subject), subject)
+    column.gaps = _arrow_gaps(array)
+    column.time_zone = getattr(dtype, "tz", None)
+    if types.is_date(dtype):
+        column.kind = "date"
+    return column
+
+
+def _one_chunk(array: Any) -> Any:
+    if not hasattr(array, "chunks"):
+        return array
+    return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+
+
+def _arrow_values(array: Any, subject: str) -> np.ndarray:
+    """The value buffer, in which a null's slot holds anything. Arrow's `to_numpy` would import pandas."""
+    from pyarrow import types
+
+    dtype = array.type
+    if types.is_boolean(dtype):
+        return _arrow_bits(array, 1)
+    if types.is_integer(dtype) or types.is_floating(dtype):
+        letter = "f" if types.is_floating(dtype) else "i" if types.is_signed_integer(dtype) else "u"
+        name = f"{letter}{dtype.bit_width // 8}"
+    elif types.is_timestamp(dtype) or types.is_duration(dtype):
+        name = f"{'M' if types.is_timestamp(dtype) else 'm'}8[{dtype.unit}]"
+    elif types.is_date(dtype):
+        name = "i4" if types.is_date32(dtype) else "M8[ms]"
+    else:
+        raise unsupported_type(subject, dtype)
+    values = np.frombuffer(array.buffers()[1] or b"", name, array.offset + len(array))[array.offset :]
+    return values.astype("M8[D]") if types.is_date32(dtype) else values
+
+
+def _arrow_bits(array: Any, buffer: int) -> np.ndarray:
+    packed = np.frombuffer(array.buffers()[buffer] or b"", np.uint8)
+    return np.unpackbits(packed, count=array.offset + len(array), bitorder="little")[array.offset :].view(
+        bool
+    )
+
+
+def _arrow_gaps(array: Any) -> np.ndarray | None:
+    return ~_arrow_bits(array, 0) if array.null_count else None
+
+
+def _arrow_codes(indices: Any) -> np.ndarray:
+    codes = _arrow_values(indices, "A dictionary's index").astype(np.intp)
+    if indices.null_count:
+        codes[_arrow_gaps(indices)] = -1
+    return codes

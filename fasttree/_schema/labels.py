@@ -1,0 +1,138 @@
+"""A classifier's target: its classes, and each row's code."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .column import Column
+from .levels import count_rows, declared_values, factorize, level_codes, match_levels, plain_values
+from .messages import quote, warn
+from .numeric import as_reals
+from .objects import from_array
+from .storage import dump_classes, load_classes
+from .table import Table
+from .targets import bad_target, open_target, output_name
+
+_TINY_TARGET = 20  # rows; with no more than these, many classes are unremarkable
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    """One output of a classifier.
+
+    Attributes
+    ----------
+    labels : ndarray
+        The sorted labels seen: `classes_`.
+    tie_order : ndarray
+        Indices into `labels`, in the order that settles ties: declared order, or else sorted.
+    n_declared : int
+        The number of declared levels, seen or not, or else of labels.
+    """
+
+    labels: np.ndarray
+    tie_order: np.ndarray
+    n_declared: int
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Classes) and self.to_dict() == other.to_dict()
+
+    def encode(self, y: Any) -> np.ndarray:
+        """The int32 codes of one output's labels, with -1 for any not in `labels`."""
+        table = open_target(y, None)
+        if table.n_columns != 1:
+            raise ValueError(f"y has {table.n_columns} columns where one is expected. Give one label a row.")
+        column = _read_output(table, 0, "y")
+        known = from_array(self.labels, "classes_")
+        if (column.values.dtype.kind in "mM") != (known.values.dtype.kind in "mM"):
+            return np.full(len(column), -1, np.int32)  # a date is not the number that encodes it
+        code_of = level_codes(plain_values(known.values, known.kind))
+        return match_levels(column, code_of)[0].astype(np.int32)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The classes in strict JSON types."""
+        return dump_classes(self.labels, self.tie_order, self.n_declared)
+
+    @classmethod
+    def from_dict(cls, d: Any) -> "Classes":
+        """The inverse of `to_dict`. Anything that it could not have written is a ValueError."""
+        return cls(*load_classes(d))
+
+
+def read_labels(y: Any, n_rows: int | None) -> tuple[list[Classes], np.ndarray]:
+    """Each output's classes, and C-contiguous int32 codes of shape (n_rows, n_outputs)."""
+    table = open_target(y, n_rows)
+    outputs = []
+    codes = np.empty((table.n_rows, table.n_columns), np.int32)
+    for output in range(table.n_columns):
+        subject = output_name(table, output, "y")
+        classes, codes[:, output] = _learn_classes(_read_output(table, output, subject), subject, y)
+        n_classes = len(classes.labels)
+        if table.n_rows > _TINY_TARGET and n_classes > round(table.n_rows / 2):
+            warn(
+                "The number of unique classes is greater than 50% of the number of samples: "
+                f"{subject} has {n_classes} classes in {table.n_rows} rows. "
+                "If it is a quantity, use CARTRegressor; if it is an identifier, choose another target."
+            )
+        outputs.append(classes)
+    return outputs, codes
+
+
+def _read_output(table: Table, output: int, subject: str) -> Column:
+    column = table.read(output, subject)
+    if column.gaps is not None or column.codes is not None or column.values.dtype.kind not in "biu":
+        missing = column.missing()
+        if missing.any():
+            raise bad_target(subject, int(missing.argmax()), np.nan)
+    return column
+
+
+def _learn_classes(column: Column, subject: str, y: Any) -> tuple[Classes, np.ndarray]:
+    if column.from_bytes or column.time_zone is not None:
+        found = "bytes" if column.from_bytes else "datetimes with a time zone"
+        raise TypeError(f"Unknown label type: {subject} holds {found}. Convert the labels to strings.")
+    labels, codes = factorize(column)
+    if column.codes is not None:  # its own dictionary, in any order and perhaps with unused entries
+        used = count_rows(codes, len(labels)).nonzero()[0]
+        rank = np.zeros(len(labels), np.int32)
+        labels, rank[used] = np.unique(labels[used], return_inverse=True)
+        codes = rank.take(codes)
+    if column.kind == "text":
+        labels = labels.astype(_text_dtype(y))
+    elif labels.dtype.kind in "fO":
+        labels = _whole_numbers(labels, codes, subject)
+    if not labels.dtype.isnative:
+        labels = labels.astype(labels.dtype.newbyteorder("="))
+    if not column.declared:
+        return Classes(labels, np.arange(len(labels)), len(labels)), codes
+    place = level_codes(declared_values(column))
+    tie_order = np.argsort([place[label] for label in plain_values(labels, column.kind)])
+    return Classes(labels, tie_order, len(place)), codes
+
+
+def _text_dtype(y: Any) -> Any:
+    """The type that NumPy gives these strings, and so the one that scikit-learn's `classes_` has."""
+    if isinstance(y, np.ndarray) and y.dtype.kind in "UT":
+        return y.dtype if y.dtype.kind == "U" else "T"
+    return str if isinstance(y, list | tuple) else object
+
+
+def _whole_numbers(labels: np.ndarray, codes: np.ndarray, subject: str) -> np.ndarray:
+    """Refuse labels that are quantities, and give Decimals and their like a type that can be saved."""
+    values = as_reals(labels)
+    faulty = ~np.isfinite(values) | (values != np.trunc(values))
+    if faulty.any():
+        row = int(faulty[codes].argmax())
+        value = values[codes[row]]
+        if np.isinf(value):
+            raise bad_target(subject, row, value)
+        raise ValueError(
+            f"Unknown label type: continuous. {subject} holds {quote(value)} at row {row}, but a classifier "
+            "needs discrete classes. Use CARTRegressor for a quantity, or convert the labels to strings."
+        )
+    return (
+        from_array(np.array(list(map(int, labels)), object), subject).values
+        if labels.dtype == object
+        else labels
+    )

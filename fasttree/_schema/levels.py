@@ -1,0 +1,107 @@
+"""Columns as codes into levels, which are matched by value."""
+
+from collections.abc import Iterable
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from .column import Column
+from .feature import Level
+from .numeric import as_reals, to_float
+
+
+def factorize(column: Column) -> tuple[np.ndarray, np.ndarray]:
+    """A dictionary of values, and each row's position in it or -1.
+
+    Unless the column brought its own dictionary, this one is sorted and has just the values that occur.
+    """
+    if column.codes is not None:
+        return column.values, column.codes
+    if column.gaps is None and column.values.dtype.kind in "biu":
+        return _unique(column.values)
+    missing = column.missing()
+    if not missing.any():
+        return _unique(column.values)
+    codes = np.full(len(column), -1, np.intp)
+    dictionary, codes[~missing] = _unique(column.values[~missing])
+    return dictionary, codes
+
+
+def _unique(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`np.unique` with the inverse, but with no sort for whole numbers in a narrow range."""
+    if values.dtype.kind in "biuf" and len(values):
+        low, high = values.min().item(), values.max().item()
+        if -(2**53) < low <= high < 2**53 and high - low < max(len(values), 1024):
+            offsets = values.astype(np.intp, copy=False)
+            if values.dtype.kind != "f" or (offsets == values).all():
+                low = int(low)
+                offsets = offsets - low if low else offsets
+                seen = np.zeros(int(high) - low + 1, bool)
+                seen[offsets] = True
+                found = seen.nonzero()[0]
+                codes = offsets if len(found) == len(seen) else (seen.cumsum() - 1)[offsets]
+                return (found + low).astype(values.dtype), codes
+    return np.unique(values, return_inverse=True)
+
+
+def plain_values(dictionary: np.ndarray, kind: str) -> list[Any]:
+    """Python values that are equal, and hash alike, whichever container they came from."""
+    if kind == "text" or dictionary.dtype.kind in "biu":
+        return dictionary.tolist()
+    if dictionary.dtype.kind == "O":
+        return [number if isinstance(number, int) else to_float(number) for number in dictionary]
+    return (as_reals(dictionary) + 0.0).tolist()  # the sum turns -0.0 into 0.0
+
+
+def count_rows(codes: np.ndarray, n_values: int) -> np.ndarray:
+    """How many rows hold each code from 0 up."""
+    if len(codes) and codes.min() < 0:
+        codes = codes[codes >= 0]
+    return np.bincount(codes, minlength=n_values)
+
+
+def declared_values(column: Column) -> list[Any]:
+    """The levels that a categorical declares, in order, each once."""
+    values = plain_values(column.values, column.kind)
+    if column.kind != "text":  # an Arrow dictionary may hold a null
+        values = list(compress(values, ~Column(column.kind, column.values, column.gaps).missing()))
+    return list(dict.fromkeys(values))
+
+
+def learn_levels(column: Column, present: np.ndarray | None) -> tuple[tuple[Level, ...], np.ndarray]:
+    """The declared levels, or else the sorted values of the `present` rows, and every row's code."""
+    dictionary, codes = factorize(column)
+    values = plain_values(dictionary, column.kind)
+    if column.declared:
+        levels = declared_values(column)
+    elif column.kind == "boolean":
+        levels = [False, True]
+    else:
+        counts = count_rows(codes if present is None else codes[present], len(values))
+        levels = sorted({values[code] for code in counts.nonzero()[0].tolist()})
+    return tuple(levels), _recode(values, codes, level_codes(levels))
+
+
+def level_codes(levels: Iterable[Level]) -> dict[Level, int]:
+    return {level: code for code, level in enumerate(levels)}
+
+
+def match_levels(column: Column, code_of: dict[Level, int]) -> tuple[np.ndarray, np.ndarray]:
+    """Every row's code among known levels, and the rows whose value is none of them."""
+    dictionary, codes = factorize(column)
+    values = plain_values(dictionary, column.kind)
+    matched = _recode(values, codes, code_of)
+    if all(map(code_of.__contains__, values)):
+        return matched, np.empty(0, np.intp)
+    return matched, np.flatnonzero((matched < 0) & (codes >= 0))
+
+
+def code_dtype(n_levels: int) -> type[np.signedinteger]:
+    return np.int8 if n_levels <= 2**7 else np.int16 if n_levels <= 2**15 else np.int32
+
+
+def _recode(values: list[Any], codes: np.ndarray, code_of: dict[Level, int]) -> np.ndarray:
+    # The extra last entry is the one that the code -1 selects.
+    table = np.array([*(code_of.get(value, -1) for value in values), -1], code_dtype(len(code_of)))
+    return table.take(codes)

@@ -1,0 +1,46 @@
+"""Warnings that point at the user's line, and wording that several errors share."""
+
+import reprlib
+import sys
+import warnings
+from types import FrameType
+
+import numpy as np
+
+_PACKAGE = __name__.partition(".")[0]
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring = _BRIEF.maxother = 80
+
+
+def warn(message: str) -> None:
+    """Issue a UserWarning attributed to the nearest caller outside this package."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] == _PACKAGE:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, UserWarning, stacklevel=level)
+
+
+def quote(value: object) -> str:
+    """A repr short enough for a message, without NumPy's wrapper around numbers and strings."""
+    if isinstance(value, np.generic) and value.dtype.kind in "biufU":
+        value = value.item()
+    return _BRIEF.repr(value)
+
+
+def check_length(name: str, length: int, n_rows: int | None) -> None:
+    if n_rows is not None and length != n_rows:
+        raise ValueError(f"{name} has {length} entries but X has {n_rows} rows. Give one for each row.")
+
+
+def complex_data(subject: str) -> ValueError:
+    return ValueError(
+        f"Complex data not supported: {subject} holds complex numbers. Give their real parts or magnitudes."
+    )
+
+
+def unsupported_type(subject: str, dtype: object) -> TypeError:
+    return TypeError(
+        f"{subject} has the unsupported type {dtype}. "
+        "Convert it to numbers, booleans, text, dates or durations, or leave it out."
+    )

@@ -1,0 +1,102 @@
+"""Columns as the numbers that the engine compares, and what is lost on the way."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .column import Column
+from .encoded import engine_array
+from .messages import warn
+
+_EXACT = 2**53  # float64 holds every integer up to here
+_MICROSECONDS_PER = {"W": 604_800e6, "D": 86_400e6, "h": 3_600e6, "m": 60e6, "s": 1e6, "ms": 1e3, "us": 1.0}
+_PER_MICROSECOND = {"ns": 10**3, "ps": 10**6, "fs": 10**9, "as": 10**12}
+
+
+def to_numbers(column: Column) -> np.ndarray:
+    """A column that is not text as an engine array, with NaN where it is missing."""
+    values = as_reals(column.values)
+    if column.codes is not None:
+        return np.append(values.astype(np.float64), np.nan)[column.codes]
+    if column.gaps is not None:
+        values = values.astype(values.dtype if values.dtype.kind == "f" else np.float64)
+        values[column.gaps] = np.nan
+    return values
+
+
+def as_reals(values: np.ndarray) -> np.ndarray:
+    if values.dtype.kind in "mM":
+        return _microseconds(values)
+    if values.dtype.kind == "O":
+        return np.fromiter(map(to_float, values), np.float64, len(values))
+    return engine_array(values)
+
+
+def to_float(number: Any) -> float:
+    try:
+        return float(number)
+    except OverflowError:
+        return math.inf if number > 0 else -math.inf
+
+
+def dtype_name(dtype: np.dtype) -> str:
+    """The name that a feature records: one that means the same on every platform."""
+    if dtype.kind == "b":
+        return "bool"
+    if dtype.kind not in "iuf" or dtype.itemsize > 8:
+        return "float64"
+    return {"i": "int", "u": "uint", "f": "float"}[dtype.kind] + str(8 * dtype.itemsize)
+
+
+def _microseconds(values: np.ndarray) -> np.ndarray:
+    """One instant gives one float, whatever the unit it came in."""
+    unit, step = np.datetime_data(values.dtype)
+    if step != 1 or unit in ("Y", "M", "generic"):
+        unit = "s" if unit in ("Y", "M", "generic") else unit
+        values = values.astype(f"{values.dtype.kind}8[{unit}]")
+    ticks = values.view(np.int64)
+    result: np.ndarray
+    if unit in _MICROSECONDS_PER:
+        result = ticks * _MICROSECONDS_PER[unit]
+    else:  # the ticks themselves are too many for a float64, so round only once they are microseconds
+        divisor = _PER_MICROSECOND[unit]
+        whole = ticks // divisor
+        result = whole + (ticks - whole * divisor) / divisor
+    result[np.isnat(values)] = np.nan
+    return result
+
+
+def may_merge(values: np.ndarray) -> bool:
+    """False if float64 surely tells all these values apart. It sorts nothing, and reads no float."""
+    dtype = values.dtype
+    if dtype.kind in "iu" and dtype.itemsize == 8 and values.size:
+        # One vector pass clears the usual case, in which every value is small and none is negative.
+        if 0 <= np.bitwise_or.reduce(values, axis=None) < _EXACT:
+            return False
+        return bool(values.max() > _EXACT or values.min() < -_EXACT)
+    if dtype.kind in "mM":
+        unit = np.datetime_data(dtype)[0]
+        ticks = values[~np.isnat(values)].view(np.int64)
+        if unit in _PER_MICROSECOND:
+            return bool((ticks % _PER_MICROSECOND[unit]).any())
+        return unit == "us" and may_merge(ticks)
+    return dtype.kind == "O" or dtype.itemsize > 8
+
+
+def warn_if_merged(column: Column, name: str) -> None:
+    """Warn if two distinct values of the column are the same float64."""
+    if not may_merge(column.values):
+        return
+    known = ~column.missing()
+    distinct = np.unique(column.values[known if column.codes is None else column.codes[known]])
+    rounded = as_reals(distinct).astype(np.float64)
+    merged = np.flatnonzero(rounded[1:] == rounded[:-1])
+    if len(merged):
+        cure = "Subtract an offset first"
+        if distinct.dtype.kind in "iu":
+            cure += ", or list the column in categorical_features"
+        warn(
+            f"Column {name!r} holds distinct values, such as {distinct[merged[0]]!s} and "
+            f"{distinct[merged[0] + 1]!s}, that merge as 64-bit floats, so no split can part them. {cure}."
+        )

@@ -1,0 +1,199 @@
+"""Columns from NumPy arrays and from sequences of Python objects, typed by their values.
+
+Throughout, `subject` is how a message names the column: "Column 'age'", "y".
+"""
+
+import numbers
+import sys
+from collections.abc import Sequence
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from .column import Column
+from .feature import Kind, zone_name
+from .messages import complex_data, quote, unsupported_type
+
+_KINDS: tuple[tuple[Any, Kind], ...] = (  # subclasses first: a bool and a timedelta64 are also integers
+    ((str, bytes), "text"),
+    ((bool, np.bool_), "boolean"),
+    ((timedelta, np.timedelta64), "duration"),
+    ((float, int, numbers.Real, Decimal), "number"),
+    ((date, np.datetime64), "datetime"),
+)
+_NOUNS = {
+    "text": "text",
+    "boolean": "numbers",
+    "number": "numbers",
+    "datetime": "dates",
+    "duration": "durations",
+}
+
+
+def from_array(values: np.ndarray, subject: str) -> Column:
+    """A 1-D array of any dtype, masked or not."""
+    gaps = None
+    if isinstance(values, np.ma.MaskedArray):
+        if values.dtype.kind in "OUST":
+            return from_objects(values.tolist(), subject)
+        gaps = np.ma.getmaskarray(values) if np.ma.is_masked(values) else None
+        values = np.asarray(values.data)
+    code = values.dtype.kind
+    if code in "iuf":
+        return Column("number", values, gaps)
+    if code == "b":
+        return Column("boolean", values, gaps)
+    if code in "mM":
+        values = values.astype(values.dtype.newbyteorder("="), copy=False)
+        if code == "m":
+            return Column("duration", values, gaps)
+        whole_days = np.datetime_data(values.dtype)[0] in ("Y", "M", "W", "D")
+        return Column("date" if whole_days else "datetime", values, gaps)
+    if code in "OUST":
+        return from_objects(values.tolist(), subject)
+    raise complex_data(subject) if code == "c" else unsupported_type(subject, values.dtype)
+
+
+def from_objects(cells: Sequence[Any], subject: str) -> Column:
+    types = set(map(type, cells))
+    if types <= {float, type(None)}:
+        return Column("number", np.array(cells, np.float64))
+    if types == {bool}:
+        return Column("boolean", np.array(cells, bool))
+    if types == {int}:
+        return Column("number", _exact_numbers(cells, types))
+    if type(np.ma.masked) in types:
+        return from_objects([None if cell is np.ma.masked else cell for cell in cells], subject)
+
+    nulls = _null_types()
+    kinds = {cls: _kind(cls, cells, subject) for cls in types - nulls}
+    if "text" in kinds.values():
+        return _text(cells, kinds, nulls, subject)
+
+    gaps = np.array([type(cell) in nulls or cell != cell for cell in cells], bool)
+    known = [cell for cell, gap in zip(cells, gaps.tolist(), strict=True) if not gap]
+    if not known:
+        return Column.blank(len(cells))
+    types = set(map(type, known))
+    found = {kinds[cls] for cls in types}
+    time_zone = None
+    if found == {"boolean"}:
+        values = np.array(known, bool)
+    elif found <= {"boolean", "number"}:
+        values = _exact_numbers(known, types)
+    elif found == {"duration"}:
+        values = np.array([_span(cell) for cell in known])
+    elif found == {"datetime"}:
+        time_zone = _time_zone(cells, gaps, subject)
+        values = np.array([_moment(cell) for cell in known])
+    else:
+        raise _mixed(cells, kinds, subject)
+    column = Column("number", values) if values.dtype == object else from_array(values, subject)
+    column.time_zone = time_zone
+    return with_gaps(column, gaps)
+
+
+def with_gaps(known: Column, gaps: np.ndarray) -> Column:
+    """Spread a column of the known values over the rows that are not `gaps`."""
+    if len(known) < len(gaps):
+        values = np.zeros(len(gaps), known.values.dtype)
+        values[~gaps] = known.values
+        known.values, known.gaps = values, gaps
+    return known
+
+
+def _null_types() -> set[type]:
+    nulls: set[type] = {type(None)}
+    if pandas := sys.modules.get("pandas"):
+        nulls |= {type(pandas.NA), type(pandas.NaT)}
+    return nulls
+
+
+def _kind(cls: type, cells: Sequence[Any], subject: str) -> Kind:
+    for bases, kind in _KINDS:
+        if issubclass(cls, bases):
+            return kind
+    if (pandas := sys.modules.get("pandas")) and issubclass(cls, pandas.Interval):
+        return "text"  # the bins of `pandas.cut`
+    if issubclass(cls, numbers.Complex):
+        raise complex_data(subject)
+    row = list(map(type, cells)).index(cls)
+    raise TypeError(
+        f"{subject} holds {quote(cells[row])}, of type {cls.__name__}, at row {row}. Each value of the "
+        "argument must be a string, a number, a boolean, a date or a duration; convert it or leave it out."
+    )
+
+
+def _text(cells: Sequence[Any], kinds: dict[type, Kind], nulls: set[type], subject: str) -> Column:
+    """Text, with Python work for each distinct value and none for each row."""
+    code_of: dict[Any, int] = dict.fromkeys(cells, -1)
+    texts: list[str] = []
+    for cell in code_of:
+        if type(cell) in nulls or cell != cell:
+            continue
+        if kinds[type(cell)] != "text":
+            raise _mixed(cells, kinds, subject)
+        code_of[cell] = len(texts)
+        if isinstance(cell, bytes):
+            texts.append(cell.decode(errors="backslashreplace"))
+        else:
+            texts.append(str.__str__(cell) if isinstance(cell, str) else str(cell))
+    codes = np.fromiter(map(code_of.__getitem__, cells), np.intp, len(cells))
+    from_bytes = any(issubclass(cls, bytes) for cls in kinds)
+    return Column("text", np.array(texts, object), codes=codes, from_bytes=from_bytes)
+
+
+def _mixed(cells: Sequence[Any], kinds: dict[type, Kind], subject: str) -> ValueError:
+    """The error for a column of two kinds. It blames the first cell of the rarer."""
+    rows: dict[str, list[int]] = {}
+    for row, cell in enumerate(cells):
+        if type(cell) in kinds and cell == cell:
+            rows.setdefault(_NOUNS[kinds[type(cell)]], []).append(row)
+    usual, *_, rare = sorted(rows, key=lambda noun: -len(rows[noun]))
+    row = rows[rare][0]
+    return ValueError(
+        f"{subject} mixes {rare} with {usual}: row {row} holds {quote(cells[row])}. "
+        "Convert the values to one type, with None or NaN for those that are missing."
+    )
+
+
+def _exact_numbers(cells: Sequence[Any], types: set[type]) -> np.ndarray:
+    """Numbers in the NumPy type that holds them all exactly, or else as Python objects."""
+    if len(types) == 1 and issubclass(next(iter(types)), np.number):
+        return np.array(cells)
+    if all(issubclass(cls, int | np.integer | np.bool_) for cls in types):
+        integers = cells if types == {int} else list(map(int, cells))
+        try:
+            return np.array(integers, np.int64)
+        except OverflowError:
+            return np.array(integers, np.uint64 if min(integers) >= 0 and max(integers) < 2**64 else object)
+    plain = [cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
+    exact = all(isinstance(cell, float) or (isinstance(cell, int) and abs(cell) <= 2**53) for cell in plain)
+    return np.array(plain, np.float64 if exact else object)
+
+
+def _time_zone(cells: Sequence[Any], gaps: np.ndarray, subject: str) -> str | None:
+    """The first cell's zone. Zones may differ, since instants compare, but not be absent from some."""
+    first, *others = np.flatnonzero(~gaps).tolist()
+    zone = getattr(cells[first], "tzinfo", None)
+    for row in others:
+        if (getattr(cells[row], "tzinfo", None) is None) != (zone is None):
+            raise ValueError(
+                f"{subject} mixes datetimes with and without a time zone: row {first} holds {cells[first]} "
+                f"and row {row} holds {cells[row]}. Give a time zone to all or to none."
+            )
+    return None if zone is None else zone_name(zone)
+
+
+def _moment(cell: Any) -> np.datetime64:
+    if hasattr(cell, "to_datetime64"):  # a pandas Timestamp, which may have nanoseconds
+        return cell.to_datetime64()
+    if isinstance(cell, datetime) and (offset := cell.utcoffset()) is not None:
+        return np.datetime64(cell.replace(tzinfo=None)) - np.timedelta64(offset)
+    return np.datetime64(cell)
+
+
+def _span(cell: Any) -> np.timedelta64:
+    return cell.to_timedelta64() if hasattr(cell, "to_timedelta64") else np.timedelta64(cell)

@@ -1,0 +1,101 @@
+"""Numeric targets and sample weights, and the opening of any target."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .column import Column
+from .messages import check_length, quote
+from .numeric import to_numbers
+from .table import Table, open_table
+
+
+def read_numbers(y: Any, n_rows: int | None) -> np.ndarray:
+    """A regression target as finite float64, C-contiguous, of shape (n_rows, n_outputs)."""
+    table = open_target(y, n_rows)
+    values = _as_floats(table, "y")
+    if not np.isfinite(values).all():
+        row, output = np.argwhere(~np.isfinite(values))[0].tolist()
+        raise bad_target(output_name(table, output, "y"), row, values[row, output])
+    return values
+
+
+def read_weights(sample_weight: Any, n_rows: int | None) -> np.ndarray | None:
+    """Weights as contiguous 1-D float64: finite, none negative, and not all zero."""
+    if sample_weight is None:
+        return None
+    if isinstance(sample_weight, np.ndarray) and sample_weight.ndim == 0:
+        sample_weight = sample_weight.item()
+    if isinstance(sample_weight, numbers.Real):
+        if n_rows is None:
+            raise ValueError(f"sample_weight is the single number {sample_weight}. Give one for each row.")
+        sample_weight = np.full(n_rows, float(sample_weight))
+    table = open_table(sample_weight, "sample_weight", vectors=True)
+    if table.n_columns != 1 or sparse.issparse(table.matrix):
+        raise ValueError(
+            f"Sample weights must be 1D array or scalar, but sample_weight has shape "
+            f"{(table.n_rows, table.n_columns)}. Give one weight for each row."
+        )
+    check_length("sample_weight", table.n_rows, n_rows)
+    if table.n_rows == 0:
+        raise ValueError("sample_weight is empty. Give at least one row.")
+    weights = _as_floats(table, "sample_weight").reshape(-1)
+    heaviest = weights.max()
+    if not (weights.min() >= 0 and heaviest < np.inf):
+        row = int(((weights >= 0) & (weights < np.inf)).argmin())
+        raise ValueError(
+            f"sample_weight holds {weights[row]} at row {row}. "
+            "Give finite, non-negative weights, with 0 to leave a row out."
+        )
+    if heaviest == 0:
+        raise ValueError("sample_weight is zero in every row. Give at least one row a positive weight.")
+    return weights
+
+
+def open_target(y: Any, n_rows: int | None) -> Table:
+    """`y` as a table with one column for each output."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    table = open_table(y, "y", vectors=True)
+    if table.matrix is not None and not isinstance(table.matrix, np.ndarray):
+        raise TypeError("y is sparse, but dense data is required. Convert it with y.toarray().")
+    check_length("y", table.n_rows, n_rows)
+    if table.n_rows == 0 or table.n_columns == 0:
+        shape = (table.n_rows, table.n_columns)
+        raise ValueError(f"y is empty (shape={shape}). Give at least one row and one output.")
+    return table
+
+
+def output_name(table: Table, output: int, argument: str) -> str:
+    if table.n_columns == 1:
+        return argument
+    return f"{argument} (column {repr(table.name(output)) if table.named else output})"
+
+
+def bad_target(subject: str, row: int, value: float) -> ValueError:
+    """The error for a target that is NaN, standing for any missing value, or infinite."""
+    found = "NaN, a missing value," if np.isnan(value) else f"infinity ({value})"
+    return ValueError(f"Input {subject} contains {found} at row {row}. Drop that row or give it a target.")
+
+
+def _as_floats(table: Table, argument: str) -> np.ndarray:
+    if table.matrix is not None:
+        values = np.ascontiguousarray(table.matrix, np.float64)
+    else:
+        subjects = [output_name(table, output, argument) for output in range(table.n_columns)]
+        columns = [_numbers(table.read(output, subject), subject) for output, subject in enumerate(subjects)]
+        stacked = columns[0][:, None] if len(columns) == 1 else np.column_stack(columns)
+        values = np.ascontiguousarray(stacked, np.float64)
+    return values if values.flags.aligned else values.copy()
+
+
+def _numbers(column: Column, subject: str) -> np.ndarray:
+    if column.kind in ("number", "boolean"):
+        return to_numbers(column)
+    if column.is_blank():
+        return np.full(len(column), np.nan)
+    row, value = column.first_cell()
+    shown = f"the text {quote(value)}" if column.kind == "text" else f"the {column.kind} {value}"
+    raise ValueError(f"{subject} must be numbers, but holds {shown} at row {row}. Convert it to numbers.")
