@@ -1,0 +1,172 @@
+"""What the four estimators share: the scikit-learn protocol, and every use of a fitted model."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+
+from ._growing import count_threads
+from ._model import Model
+from ._parameters import FLAG, N_JOBS, NONE, Accepted, check, check_all, one_of, whole
+from ._schema import Encoded, Schema, read_table, read_weights
+from ._table import Table, check_row_count
+from .export.text import to_text
+
+
+class BaseTree(BaseEstimator):
+    """All that `fit` learns is one immutable `Model`, set last, so a failed fit changes nothing."""
+
+    _accepted: ClassVar[Mapping[str, Accepted]] = {
+        "max_depth": NONE | whole(1),
+        "on_unseen": one_of("warn", "ignore", "error"),
+        "n_jobs": N_JOBS,
+        "verbose": FLAG | whole(0),
+    }
+    _levels: ClassVar[Literal["typed", "booleans", "all"]] = "typed"
+
+    max_depth: int | None
+    categorical_features: Any
+    on_unseen: str
+    n_jobs: int | None
+    verbose: bool
+    _model: Model
+
+    def _keep(self, arguments: Mapping[str, Any]) -> None:
+        """Store a constructor's arguments as they are, as scikit-learn requires."""
+        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self)
+
+    @property
+    def _fitted(self) -> Model:
+        try:
+            return self._model
+        except AttributeError:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.") from None
+
+    def _read(self, X: Any, sample_weight: Any) -> tuple[Schema, Encoded, np.ndarray | None]:
+        """Check the parameters, and read the training table and its weights."""
+        check_all(self, self._accepted)
+        shape = getattr(X, "shape", None)
+        if isinstance(shape, tuple) and shape and isinstance(shape[0], int):
+            check_row_count(shape[0])
+        one_each = (
+            np.ndim(sample_weight) > 0
+            if isinstance(sample_weight, np.ndarray)
+            else hasattr(sample_weight, "__len__")
+        )
+        weights = read_weights(sample_weight, None) if one_each else None
+        schema, encoded = read_table(
+            X,
+            categorical_features=self.categorical_features,
+            levels=self._levels,
+            present=None if weights is None else weights > 0,
+        )
+        return schema, encoded, weights if one_each else read_weights(sample_weight, encoded.n_rows)
+
+    def _open(self, X: Any) -> Table:
+        schema = self._fitted.schema
+        return Table(schema.encode(X, on_unseen=self.on_unseen, owner=type(self).__name__), schema.n_levels)
+
+    def _descend(self, table: Table) -> np.ndarray:
+        n_threads = 1
+        if table.n_rows > 50_000:
+            check("n_jobs", self.n_jobs, N_JOBS, type(self).__name__)
+            n_threads = count_threads(self.n_jobs)
+        return self._model.tree.router.descend(table, n_threads)
+
+    def _with(self, model: Model) -> Self:
+        """An estimator with the same parameters and another model."""
+        other = type(self).__new__(type(self))
+        vars(other).update(vars(self), _model=model)
+        return other
+
+    @property
+    def n_features_in_(self) -> int:
+        return self._fitted.tree.n_columns
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        if self._fitted.schema.names is None:
+            raise AttributeError("feature_names_in_ is set only when every column's name is a string.")
+        return np.array(self._model.schema.names, object)
+
+    @property
+    def n_outputs_(self) -> int:
+        return self._fitted.n_outputs
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of the impurity that the splits removed; all zeros for a lone root."""
+        return self._fitted.importances.copy()
+
+    def apply(self, X: Any, check_input: bool = True) -> np.ndarray:
+        """The id of the node at which each row ends. `X` is checked whatever `check_input` says."""
+        return self._descend(self._open(X))
+
+    def get_depth(self) -> int:
+        """The most splits between the root and a leaf."""
+        return int(self._fitted.tree.depths.max())
+
+    def get_n_leaves(self) -> int:
+        """The number of leaves."""
+        return int(self._fitted.tree.is_leaf.sum())
+
+    def to_text(self, *, max_depth: int | None = None, max_levels: int | None = None) -> str:
+        """The tree as text, one line a node: its id, condition, rows and prediction.
+
+        Parameters
+        ----------
+        max_depth : int, optional
+            Leave out deeper nodes; a line says where there are more.
+        max_levels : int, optional
+            Shorten longer sets of levels. By default the text is the whole model.
+        """
+        check("max_depth", max_depth, NONE | whole(0), "to_text")
+        check("max_levels", max_levels, NONE | whole(1), "to_text")
+        return to_text(self._fitted, max_depth, max_levels)
+
+
+class BaseClassifier(ClassifierMixin, BaseTree):
+    @property
+    def classes_(self) -> Any:
+        """The sorted labels seen; a list of them if there are several outputs."""
+        return _one_or_list([classes.labels.copy() for classes in self._fitted.classes])
+
+    @property
+    def n_classes_(self) -> Any:
+        sizes = np.array([len(classes.labels) for classes in self._fitted.classes], np.intp)
+        return sizes[0] if len(sizes) == 1 else sizes
+
+    def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
+        """Each row's class."""
+        codes = self._fitted.labels(self._descend(self._open(X)))
+        outputs = self._model.classes
+        if len(outputs) == 1:
+            return outputs[0].labels[codes[:, 0]]
+        columns = [classes.labels[codes[:, i]] for i, classes in enumerate(outputs)]
+        alike = len({column.dtype.kind for column in columns}) == 1
+        return np.stack(columns if alike else [column.astype(object) for column in columns], axis=1)
+
+    def predict_proba(self, X: Any, check_input: bool = True) -> Any:
+        """Each row's class probabilities in the order of `classes_`; a list if there are several outputs."""
+        probabilities = self._fitted.estimates(self._descend(self._open(X)))
+        return _one_or_list([np.ascontiguousarray(probabilities[:, part]) for part in self._model.outputs])
+
+    def predict_log_proba(self, X: Any) -> Any:
+        """The natural logarithm of `predict_proba`; -inf for a class that a leaf does not hold."""
+        probabilities = self.predict_proba(X)
+        with np.errstate(divide="ignore"):
+            return list(map(np.log, probabilities)) if self.n_outputs_ > 1 else np.log(probabilities)
+
+
+def _one_or_list(outputs: list[np.ndarray]) -> Any:
+    return outputs[0] if len(outputs) == 1 else outputs

@@ -1,0 +1,97 @@
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+
+from fasttree._memory cimport Buffer
+from fasttree._table cimport Column, value_of
+
+
+cdef extern from "_vector.h" nogil:
+    const uint32_t ROW "FT_ROW"
+    const uint32_t DIFFERS "FT_DIFFERS"
+
+
+cdef enum:
+    PADDING = 64  # bytes after a segment that a vector step may overwrite
+
+
+cdef enum Side:
+    LEFT, RIGHT, UNKNOWN
+
+
+cdef struct Dictionary:
+    # The distinct values of a coded column, ascending. Code `n_known` is missing, and its value NaN.
+    int n_known
+    double[257] values
+
+
+cdef struct Segment:
+    # One column within one node. It is coded (a byte a row, in row order) if it has a dictionary, and
+    # otherwise sorted: entries in ascending order of value, then those of the missing rows. A sparse
+    # column has no entries for its zeros, which belong after the first `n_negative`.
+    void* data
+    const Dictionary* dictionary
+    int32_t column
+    int32_t length
+    int32_t n_known     # sorted only
+    int32_t n_negative  # 0 unless sparse
+
+
+cdef struct Node:
+    # The rows that reach a node, numbered 0 to n - 1, and every column that is not constant on them.
+    int32_t* rows       # each row's place in the table; those of one class are neighbours
+    double* weights     # NULL when all are 1
+    Segment* segments   # by ascending column
+    int64_t* block      # use count heading the memory that the arrays lie in; NULL if someone else owns it
+    int32_t n
+    int32_t n_segments
+
+
+cdef struct Move:
+    # A partition under way. Once the rows have moved, the segments can follow in any order, on any thread.
+    const Node* parent
+    Node* left
+    Node* right
+    const uint32_t* new_id
+    const uint8_t* left_bits
+    bint in_place
+
+
+cdef Node* new_node(Py_ssize_t n_segments) except NULL nogil
+cdef void free_node(Node* node) noexcept nogil
+cdef bint varies(const Segment* segment, Py_ssize_t n_rows) noexcept nogil
+cdef void drop_empty_segments(Node* node) noexcept nogil
+
+
+@cython.final
+cdef class Partitioner:
+    cdef bint avx2
+    cdef Buffer new_id, left_bits, spare
+    cdef int renumber(self, Move* move, const uint8_t* sides, uint8_t side, uint8_t also) except -1 nogil
+    cdef int split_rows(self, Move* move, const uint8_t* sides) except -1 nogil
+    cdef int copy_rows(self, Move* move, const uint8_t* sides, uint8_t side, uint8_t also) except -1 nogil
+    cdef int move_segment(self, const Move* move, Py_ssize_t index) except -1 nogil
+
+
+cdef inline Segment* find_segment(const Node* node, int32_t column) noexcept nogil:
+    """NULL if the column is constant in the node."""
+    cdef Py_ssize_t low = 0, high = node.n_segments, middle
+    while low < high:
+        middle = (low + high) // 2
+        if node.segments[middle].column < column:
+            low = middle + 1
+        else:
+            high = middle
+    return &node.segments[low] if low < node.n_segments and node.segments[low].column == column else NULL
+
+
+cdef inline double value_at(
+    const Node* node, const Segment* segment, const Column* columns, Py_ssize_t position
+) noexcept nogil:
+    """The value at a position: a code if the segment is coded, else a rank among the node's rows."""
+    if segment.dictionary != NULL:
+        return segment.dictionary.values[position]
+    if position >= segment.n_negative:
+        position -= node.n - segment.length
+        if position < segment.n_negative:
+            return 0
+    return value_of(&columns[segment.column], node.rows[(<uint32_t*>segment.data)[position] & ROW])

@@ -1,0 +1,117 @@
+"""Python threads over coarse `nogil` tasks, and the means to stop them."""
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from libc.stdint cimport int64_t
+
+from fasttree._memory cimport fetch_add
+
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+
+
+class Stopped(Exception):
+    """Unwinds a thread after another one failed or was interrupted."""
+
+
+@cython.final
+cdef class Loop:
+    """A parallel loop whose threads each take the next free item."""
+
+    cdef Crew crew
+    cdef Job job
+    cdef void* context
+    cdef int64_t next_item, n_items
+
+    def work(self, int thread):
+        cdef int64_t item
+        with nogil:
+            item = fetch_add(&self.next_item, 1)
+            while item < self.n_items and not fetch_add(&self.crew.stopping, 0):
+                self.job(self.context, thread, item)
+                item = fetch_add(&self.next_item, 1)
+        return ()
+
+
+@cython.final
+cdef class Crew:
+    """The threads of one call, as a context manager. None outlives it, so forking is safe.
+
+    `report` is called now and then with the number of rows that have reached a leaf.
+    """
+
+    def __cinit__(self, int size=1, report=None):
+        self.size = max(size, 1)
+        self.report = report
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        if self.pool is not None:
+            self.pool.shutdown()
+            self.pool = None
+        if self.report is not None:
+            self.report(self.progress)
+
+    def finish(self, task, items):
+        """Call `task(item)` for all the items, and for all that those calls return in turn.
+
+        Whatever goes wrong, no task is still running when this returns.
+        """
+        if self.pool is None:
+            self.pool = ThreadPoolExecutor(self.size, "fasttree")
+        running = set()
+        try:
+            for item in items:
+                running.add(self._submit(task, item))
+            while running:
+                for future in wait(running, 0.1, FIRST_COMPLETED).done:
+                    running.remove(future)
+                    for item in future.result():
+                        running.add(self._submit(task, item))
+                self.poll()
+        except BaseException:
+            fetch_add(&self.stopping, 1)
+            self._drain()
+            raise
+
+    def _submit(self, task, item):
+        try:
+            return self.pool.submit(task, item)
+        except RuntimeError as error:
+            raise MemoryError(f"Cannot start {self.size} threads. Lower n_jobs.") from error
+
+    def _drain(self):
+        # Tasks use memory that the caller is about to free, so not even a second Ctrl-C ends this wait.
+        while True:
+            try:
+                return self.pool.shutdown(cancel_futures=True)
+            except KeyboardInterrupt:
+                pass
+
+    cdef int run(self, Job job, void* context, Py_ssize_t n_items) except -1 nogil:
+        """Do every item of `job`, on all the threads."""
+        cdef Py_ssize_t item
+        if self.size == 1 or n_items == 1:
+            for item in range(n_items):
+                job(context, 0, item)
+        else:
+            with gil:
+                share_out(self, job, context, n_items)
+        return 0
+
+    cdef int poll(self) except -1 nogil:
+        """Raise if the user pressed Ctrl-C or another thread failed."""
+        with gil:
+            if fetch_add(&self.stopping, 0):
+                raise Stopped
+            PyErr_CheckSignals()
+            if self.report is not None:
+                self.report(fetch_add(&self.progress, 0))
+        return 0
+
+
+cdef share_out(Crew crew, Job job, void* context, Py_ssize_t n_items):
+    cdef Loop loop = Loop.__new__(Loop)
+    loop.crew, loop.job, loop.context, loop.n_items = crew, job, context, n_items
+    crew.finish(loop.work, range(min(crew.size, n_items)))

@@ -1,0 +1,182 @@
+"""The gain of a cut under each criterion, and the scan of one run of entries or groups under it.
+
+`judge` is the definition, and serves any criterion, constraint and number of outputs. The other loops
+here and in `_pairs` reach the same cut sooner, by updating a few sums in O(1) a row.
+"""
+
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.string cimport memcpy
+
+from fasttree._columns cimport DIFFERS, ROW
+from fasttree._pairs cimport scan_pair_entries, scan_pair_groups
+from fasttree._scan cimport Scan, is_allowed, is_monotonic, offer
+from fasttree._stats cimport (
+    AGREEMENT, GINI, MASS, POISSON, ROWS, SLOTS, Stats, add_row, add_sums, class_loss, poisson_term,
+    subtract_sums,
+)
+
+
+cdef void set_whole(Scan* scan, const int64_t* whole) noexcept nogil:
+    """Name the rows that the cuts to come divide."""
+    scan.whole = whole
+    if scan.stats.amount == NULL:
+        scan.whole_loss = scan.stats.loss if whole == scan.stats.total else class_loss(scan.stats, whole)
+
+
+cdef double gain_of(Scan* scan, const int64_t* left) noexcept nogil:
+    """The loss of the whole less that of both sides. Leaves the right side's sums in `scan.right`."""
+    cdef const Stats* stats = scan.stats
+    cdef const int64_t* whole = scan.whole
+    cdef int64_t* right = scan.right
+    cdef Py_ssize_t i
+    cdef double gain = 0, lean, mean
+    subtract_sums(stats, whole, left, right)
+    if stats.amount == NULL:
+        return scan.whole_loss - (class_loss(stats, left) + class_loss(stats, right))
+    if stats.criterion == AGREEMENT:  # slots: weight sent left by the primary split, and sent right
+        return max(left[SLOTS] + right[SLOTS + 1], left[SLOTS + 1] + right[SLOTS])
+    for i in range(SLOTS, SLOTS + stats.n_slots):
+        if stats.criterion == POISSON:
+            if left[i] <= 0 or right[i] <= 0:  # a leaf's rate must be positive
+                return -INFINITY
+            mean = <double>whole[i] / whole[MASS]
+            gain += poisson_term(left[i], mean * left[MASS]) + poisson_term(right[i], mean * right[MASS])
+        else:
+            lean = <double>left[i] * right[MASS] - <double>right[i] * left[MASS]
+            gain += lean * lean / (<double>whole[MASS] * left[MASS] * right[MASS])
+    return gain
+
+
+cdef inline double estimate_of(const Stats* stats, const int64_t* sums) noexcept nogil:
+    """The mean target, or the share of the second class."""
+    cdef double mean = <double>sums[SLOTS + stats.n_slots - 1] / sums[MASS]
+    return mean if stats.amount == NULL else stats.centre[0] + mean * stats.value_unit
+
+
+cdef bint judge(Scan* scan, const int64_t* left, int32_t low, int32_t high) noexcept nogil:
+    """Offer the cut that has `left` on its left."""
+    if not is_allowed(scan, left[ROWS], left[MASS]):
+        return False
+    cdef double gain = gain_of(scan, left)
+    if scan.direction and not is_monotonic(
+        scan, estimate_of(scan.stats, left), estimate_of(scan.stats, scan.right)
+    ):
+        return False
+    return offer(scan, gain, left[ROWS], left[MASS], low, high)
+
+
+cdef int scan_entries(
+    Scan* scan, const uint32_t* entries, Py_ssize_t n, int32_t first_rank, const int64_t* before
+) except -1 nogil:
+    """Try every cut between two of the entries; `before` sums the rows that go left in any case."""
+    cdef const Stats* stats = scan.stats
+    cdef Py_ssize_t i
+    if n < 2:
+        return 0
+    if stats.is_pair and not scan.direction:
+        return scan_pair_entries(scan, entries, n, first_rank, before)
+    memcpy(scan.left, before, (SLOTS + stats.n_slots) * sizeof(int64_t))
+    if stats.amount == NULL and stats.n_outputs == 1 and not stats.is_pair:
+        if stats.criterion == GINI and stats.mass == NULL:
+            return scan_gini_counts(scan, entries, n, first_rank)
+        if stats.criterion == GINI:
+            return scan_gini_masses(scan, entries, n, first_rank)
+        if stats.xlogx != NULL:
+            return scan_entropy_counts(scan, entries, n, first_rank)
+    for i in range(1, n):
+        add_row(stats, entries[i - 1] & ROW, scan.left)
+        if entries[i] & DIFFERS:
+            judge(scan, scan.left, first_rank + i - 1, first_rank + i)
+    return 0
+
+
+cdef void scan_groups(
+    Scan* scan, const int64_t* sums, const int32_t* position, Py_ssize_t n, const int64_t* before
+) noexcept nogil:
+    """Try every cut between two of `n` groups."""
+    cdef Py_ssize_t i, width = SLOTS + scan.stats.n_slots
+    if scan.stats.is_pair and not scan.direction:
+        scan_pair_groups(scan, sums, position, n, before)
+        return
+    memcpy(scan.left, before, width * sizeof(int64_t))
+    for i in range(n - 1):
+        add_sums(scan.stats, sums + i * width, scan.left)
+        judge(scan, scan.left, position[i], position[i + 1])
+
+
+cdef inline double gini_mesh(const Scan* scan) noexcept nogil:
+    """What the two sides' (sum of squared class masses) / mass must exceed together, less a safe margin."""
+    return scan.bar - scan.whole_loss + scan.whole[MASS] * (1 - 1e-14)
+
+
+cdef int scan_gini_counts(Scan* scan, const uint32_t* entries, Py_ssize_t n, int32_t first_rank) noexcept nogil:
+    cdef const int32_t* slot = scan.stats.slot
+    cdef const int64_t* whole = scan.whole + SLOTS
+    cdef int64_t* left = scan.left + SLOTS
+    cdef int64_t count, w = scan.left[MASS], v = scan.whole[MASS] - w, left_squares = 0, right_squares = 0
+    cdef Py_ssize_t i, k
+    cdef double gain, mesh = gini_mesh(scan)
+    for k in range(scan.stats.n_slots):
+        left_squares += left[k] * left[k]
+        right_squares += (whole[k] - left[k]) * (whole[k] - left[k])
+    for i in range(1, n):
+        k = slot[entries[i - 1] & ROW]
+        count = left[k]
+        left[k] = count + 1
+        left_squares += 2 * count + 1
+        right_squares -= 2 * (whole[k] - count) - 1
+        w, v = w + 1, v - 1
+        if (<double>left_squares * v + <double>right_squares * w >= mesh * w * v) & (entries[i] >> 31):
+            gain = scan.whole_loss - (<double>(w * w - left_squares) / w + <double>(v * v - right_squares) / v)
+            if offer(scan, gain, w, w, first_rank + i - 1, first_rank + i):
+                mesh = gini_mesh(scan)
+    return 0
+
+
+cdef int scan_gini_masses(Scan* scan, const uint32_t* entries, Py_ssize_t n, int32_t first_rank) noexcept nogil:
+    """Squares of masses round, so here they only sieve: each starts above any error it can gather."""
+    cdef const Stats* stats = scan.stats
+    cdef const int64_t* whole = scan.whole
+    cdef int64_t* left = scan.left
+    cdef int64_t mass, rows_before = left[ROWS], w = left[MASS]
+    cdef double v, mesh = gini_mesh(scan)
+    cdef double left_squares = 4e-16 * (n + stats.n_slots) * whole[MASS] * whole[MASS], right_squares = left_squares
+    cdef Py_ssize_t i, k
+    for k in range(SLOTS, SLOTS + stats.n_slots):
+        left_squares += <double>left[k] * left[k]
+        right_squares += <double>(whole[k] - left[k]) * (whole[k] - left[k])
+    for i in range(1, n):
+        k, mass = SLOTS + stats.slot[entries[i - 1] & ROW], stats.mass[entries[i - 1] & ROW]
+        left_squares += <double>mass * (2 * left[k] + mass)
+        right_squares -= <double>mass * (2 * (whole[k] - left[k]) - mass)
+        left[k] += mass
+        w += mass
+        v = whole[MASS] - w
+        if (left_squares * v + right_squares * w >= mesh * w * v) & (entries[i] >> 31):
+            left[ROWS], left[MASS] = rows_before + i, w
+            if judge(scan, left, first_rank + i - 1, first_rank + i):
+                mesh = gini_mesh(scan)
+    return 0
+
+
+cdef int scan_entropy_counts(Scan* scan, const uint32_t* entries, Py_ssize_t n, int32_t first_rank) noexcept nogil:
+    cdef const int32_t* slot = scan.stats.slot
+    cdef const int64_t* xlogx = scan.stats.xlogx
+    cdef const int64_t* whole = scan.whole + SLOTS
+    cdef int64_t* left = scan.left + SLOTS
+    cdef int64_t count, rest, w = scan.left[MASS], v = scan.whole[MASS] - w, classes = 0
+    cdef Py_ssize_t i, k
+    cdef double gain, unit = scan.stats.xlogx_unit
+    for k in range(scan.stats.n_slots):
+        classes += xlogx[left[k]] + xlogx[whole[k] - left[k]]
+    for i in range(1, n):
+        k = slot[entries[i - 1] & ROW]
+        count, rest = left[k], whole[k] - left[k]
+        left[k] = count + 1
+        classes += xlogx[count + 1] - xlogx[count] + xlogx[rest - 1] - xlogx[rest]
+        w, v = w + 1, v - 1
+        gain = scan.whole_loss - unit * (xlogx[w] + xlogx[v] - classes)
+        if (gain > scan.bar) & (entries[i] >> 31):
+            offer(scan, gain, w, w, first_rank + i - 1, first_rank + i)
+    return 0

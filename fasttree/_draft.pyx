@@ -1,0 +1,129 @@
+"""A tree while it grows: linked records that never move, laid out as arrays at the end."""
+
+cimport cython
+from libc.math cimport NAN
+from libc.stdint cimport int32_t
+from libc.stdlib cimport free
+
+from fasttree._fork cimport LEAF, STOP, Fork, Level, Surrogate, Test
+from fasttree._memory cimport allocate
+
+import numpy as np
+
+
+def row_type(floats, integers):
+    return np.dtype([(name, "f8") for name in floats.split()] + [(name, "i4") for name in integers.split()])
+
+
+NODE = row_type("threshold weight impurity gain", "n_rows feature kind n_children missing end")
+LEVEL = row_type("", "node rank code branch")
+SURROGATE = row_type("threshold agreement adjusted", "node feature kind flipped")
+COUNT = row_type("weight", "node label")
+
+
+@cython.final
+cdef class Arena:
+    """One thread's records, freed together. Each chunk starts with the address of the one before."""
+
+    def __dealloc__(self):
+        cdef char* chunk
+        while self.chunk != NULL:
+            chunk, self.chunk = self.chunk, (<char**>self.chunk)[0]
+            free(chunk)
+
+    cdef void* take(self, size_t size) except NULL nogil:
+        cdef char* chunk
+        cdef size_t chunk_size
+        if self.used + size > self.size or self.chunk == NULL:
+            chunk_size = max(size + 8, min(2 * self.size + 4096, <size_t>1 << 24))
+            chunk = <char*>allocate(chunk_size, 1)
+            (<char**>chunk)[0] = self.chunk
+            self.chunk, self.used, self.size = chunk, 8, chunk_size
+        self.used += size
+        return self.chunk + self.used - size
+
+    cdef Fork* new_fork(self, int32_t feature, int32_t kind, int32_t n_children) except NULL nogil:
+        cdef Fork* fork = <Fork*>self.take(sizeof(Fork) + n_children * sizeof(Record))
+        cdef Py_ssize_t i
+        fork[0] = Fork(Test(NAN, NULL, 0, feature, kind, False), NULL, 0, n_children, STOP, -1, 0)
+        for i in range(n_children):
+            children_of(fork)[i] = Record(0, 0, NULL, NULL, NULL, 0, 0)
+        self.n_records += n_children
+        return fork
+
+    cdef Level* new_levels(self, Test* test, int32_t n) except NULL nogil:
+        cdef Level* levels = <Level*>self.take(n * sizeof(Level))
+        test.levels, test.n_levels = levels, n
+        self.n_levels += n
+        return levels
+
+
+cdef inline Level* copy_levels(const Test* test, int32_t node, int32_t rank, Level* out) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(test.n_levels):
+        out[i] = Level(node, rank, test.levels[i].code, test.levels[i].branch)
+    return out + test.n_levels
+
+
+cdef char* address(array) except NULL:
+    cdef char[::1] view = array.reshape(-1).view(np.int8)
+    return &view[0] if len(view) else <char*>"nothing"
+
+
+cdef tuple flatten(const Record* root, list arenas, Py_ssize_t n_values):
+    """The arrays (nodes, values, levels, surrogates, counts), in pre-order and without `end`."""
+    cdef Arena arena
+    cdef Py_ssize_t most_nodes = 1, most_levels = 0, most_surrogates = 0, most_counts = 0
+    for arena in arenas:
+        most_nodes += arena.n_records
+        most_levels += arena.n_levels
+        most_surrogates += arena.n_surrogates
+        most_counts += arena.n_counts
+    if most_nodes > 2 ** 31 - 1:
+        raise MemoryError(f"The tree has {most_nodes:,} nodes, more than ids can number. Set max_depth.")
+    nodes, values = np.empty(most_nodes, NODE), np.empty((most_nodes, n_values))
+    levels, counts = np.empty(most_levels, LEVEL), np.empty(most_counts, COUNT)
+    surrogates = np.empty(most_surrogates, SURROGATE)
+    cdef NodeRow* node_rows = <NodeRow*>address(nodes)
+    cdef double* value_rows = <double*>address(values)
+    cdef Level* first_level = <Level*>address(levels)
+    cdef Level* level = first_level
+    cdef SurrogateRow* surrogate_rows = <SurrogateRow*>address(surrogates)
+    cdef Count* count_rows = <Count*>address(counts)
+    cdef const Record** stack = <const Record**>allocate(most_nodes, sizeof(Record*))
+    cdef Py_ssize_t i, n = 0, n_surrogates = 0, n_counts = 0, height = 1
+    cdef const Record* record
+    cdef const Fork* fork
+    cdef const Surrogate* surrogate
+    with nogil:
+        stack[0] = root
+        while height:
+            height -= 1
+            record, fork = stack[height], stack[height].fork
+            for i in range(n_values):
+                value_rows[n * n_values + i] = record.values[i]
+            if fork == NULL:
+                node_rows[n] = NodeRow(NAN, record.weight, record.impurity, 0, record.n_rows, -1, LEAF, 0, STOP, 0)
+                for i in range(record.n_counts):
+                    count_rows[n_counts + i] = Count(record.counts[i].weight, n, record.counts[i].label)
+                n_counts += record.n_counts
+            else:
+                node_rows[n] = NodeRow(
+                    fork.test.threshold, record.weight, record.impurity, fork.gain, record.n_rows,
+                    fork.test.feature, fork.test.kind, fork.n_children, fork.missing, 0,
+                )
+                level = copy_levels(&fork.test, n, 0, level)
+                for i in range(fork.n_surrogates):
+                    surrogate = &fork.surrogates[i]
+                    surrogate_rows[n_surrogates + i] = SurrogateRow(
+                        surrogate.test.threshold, surrogate.agreement, surrogate.adjusted, n,
+                        surrogate.test.feature, surrogate.test.kind, surrogate.test.flipped,
+                    )
+                    level = copy_levels(&surrogate.test, n, i + 1, level)
+                n_surrogates += fork.n_surrogates
+                for i in range(fork.n_children):
+                    stack[height + i] = &children_of(fork)[fork.n_children - 1 - i]
+                height += fork.n_children
+            n += 1
+        free(stack)
+    return nodes[:n], values[:n], levels[:level - first_level], surrogates[:n_surrogates], counts[:n_counts]

@@ -1,0 +1,128 @@
+"""Sums up a node's rows by their value in one column."""
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport free
+from libc.string cimport memcpy, memset
+
+from fasttree._columns cimport DIFFERS, ROW, Segment
+from fasttree._memory cimport lowest_bit, reserve
+from fasttree._stats cimport MASS, ROWS, SLOTS, Stats, add_row
+
+
+@cython.final
+cdef class Groups:
+    """The distinct values of the column last tallied. One thread uses it at a time.
+
+    Between calls `table` and `seen` are all zeros.
+    """
+
+    def __dealloc__(self):
+        free(self.table.data)
+        free(self.sums_buffer.data)
+        free(self.position_buffer.data)
+
+    cdef int tally(self, const Stats* stats, const Segment* segment) except -1 nogil:
+        """Group a coded or a dense sorted segment."""
+        self.width = SLOTS + stats.n_slots
+        if segment.dictionary == NULL:
+            return tally_runs(self, stats, segment)
+        return tally_codes(self, stats, segment)
+
+
+cdef void sum_entries(const Stats* stats, const uint32_t* entries, Py_ssize_t n, int64_t* sums) noexcept nogil:
+    cdef Py_ssize_t i
+    memset(sums, 0, (SLOTS + stats.n_slots) * sizeof(int64_t))
+    for i in range(n):
+        add_row(stats, entries[i] & ROW, sums)
+
+
+cdef inline int make_room(Groups self, Py_ssize_t n_groups) except -1 nogil:
+    self.sums = <int64_t*>reserve(&self.sums_buffer, (n_groups + 1) * self.width, sizeof(int64_t))
+    self.position = <int32_t*>reserve(&self.position_buffer, n_groups + 1, sizeof(int32_t))
+    return 0
+
+
+cdef int tally_runs(Groups self, const Stats* stats, const Segment* segment) except -1 nogil:
+    cdef const uint32_t* entries = <const uint32_t*>segment.data
+    cdef Py_ssize_t i, group = -1
+    self.n = 0
+    for i in range(segment.n_known):
+        self.n += entries[i] >> 31
+    make_room(self, self.n)
+    memset(self.sums, 0, self.n * self.width * sizeof(int64_t))
+    for i in range(segment.n_known):
+        if entries[i] & DIFFERS:
+            group += 1
+            self.position[group] = i
+        add_row(stats, entries[i] & ROW, self.sums + group * self.width)
+    self.position[self.n] = segment.n_known
+    sum_entries(stats, entries + segment.n_known, stats.n - segment.n_known, self.sums + self.n * self.width)
+    return 0
+
+
+cdef int tally_codes(Groups self, const Stats* stats, const Segment* segment) except -1 nogil:
+    cdef const uint8_t* codes = <const uint8_t*>segment.data
+    cdef Py_ssize_t i, k, start = 0, stop, n = stats.n, width = self.width
+    cdef Py_ssize_t n_known = segment.dictionary.n_known
+    if 257 * width * sizeof(int64_t) >= self.table.size:
+        reserve(&self.table, 257 * width, sizeof(int64_t))
+        memset(self.table.data, 0, self.table.size)
+    make_room(self, n_known + 1)
+    cdef int64_t* table = <int64_t*>self.table.data
+    cdef int64_t* cells
+    cdef bint counting = stats.amount == NULL and stats.mass == NULL and stats.n_outputs == 1
+    if counting:  # rows are in order of class, so no label is read
+        for k in range(stats.n_slots):
+            cells, stop = table + SLOTS + k, stats.slot_end[k]
+            for i in range(start, stop):
+                cells[codes[i] * width] += 1
+            start = stop
+    elif stats.is_pair and stats.mass == NULL:
+        for i in range(n):
+            cells = table + codes[i] * (SLOTS + 1)
+            cells[ROWS] += 1
+            cells[MASS] += 1
+            cells[SLOTS] += stats.amount[i]
+    else:
+        for i in range(n):
+            add_row(stats, i, table + codes[i] * width)
+
+    cdef uint64_t word, present
+    self.n = 0
+    if n > 2 * n_known:
+        for i in range(n_known):
+            self.position[self.n] = i
+            self.n += take_group(table + i * width, self.sums + self.n * width, width, counting)
+    else:  # few rows: visit only the codes that occur
+        for i in range(n):
+            self.seen[codes[i]] = 1
+        if n_known < 256:
+            self.seen[n_known] = 0
+        for start in range(0, n_known, 64):
+            present = 0
+            for k in range(8):
+                memcpy(&word, &self.seen[start + 8 * k], 8)
+                present |= (word * 0x0102040810204080ULL >> 56) << 8 * k  # a byte's flag becomes a bit
+            memset(&self.seen[start], 0, 64)
+            while present:
+                i = self.position[self.n] = start + lowest_bit(present)
+                take_group(table + i * width, self.sums + self.n * width, width, counting)
+                self.n += 1
+                present &= present - 1
+    self.position[self.n] = n_known
+    take_group(table + n_known * width, self.sums + self.n * width, width, counting)
+    return 0
+
+
+cdef inline bint take_group(int64_t* cells, int64_t* sums, Py_ssize_t width, bint counting) noexcept nogil:
+    """Move one code's sums out of the table, and say whether it had rows."""
+    cdef Py_ssize_t i
+    cdef int64_t total = 0
+    for i in range(SLOTS, width):
+        sums[i] = cells[i]
+        total += cells[i] if counting else 0
+        cells[i] = 0
+    sums[ROWS], sums[MASS] = total + cells[ROWS], total + cells[MASS]
+    cells[ROWS] = cells[MASS] = 0
+    return sums[ROWS] != 0

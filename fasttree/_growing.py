@@ -1,0 +1,53 @@
+"""Runs the engine: threads, the progress bar, and the way back from its units to the user's."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import numpy as np
+from joblib import effective_n_jobs
+
+from ._builder import Builder
+from ._crew import Crew
+from ._plan import Plan, Sample
+from ._tree import Tree
+
+
+def count_threads(n_jobs: int | None) -> int:
+    return min(effective_n_jobs(n_jobs), 256)
+
+
+@contextmanager
+def open_crew(n_jobs: int | None, verbose: bool, n_rows: int) -> Iterator[Crew]:
+    """Threads for one call. If `verbose`, a bar counts the `n_rows` rows as they reach their leaves."""
+    with ExitStack() as stack:
+        if not verbose:
+            yield stack.enter_context(Crew(count_threads(n_jobs)))
+            return
+        from tqdm.auto import tqdm
+
+        bar = stack.enter_context(tqdm(total=n_rows, desc="Growing", unit=" rows", unit_scale=True))
+
+        def report(done: int) -> None:
+            with bar.get_lock():
+                bar.update(max(0, min(done, n_rows) - bar.n))
+
+        yield stack.enter_context(Crew(count_threads(n_jobs), report))
+        report(n_rows)
+
+
+def grow(builder: Builder, sample: Sample, plan: Plan, keep: np.ndarray | None = None) -> Tree:
+    """Grow a tree on the rows that `keep` marks, or on all of them, which uses the builder up."""
+    nodes, values, levels, surrogates, counts = builder.grow(plan, keep)
+    if sample.weight_unit != 1:
+        with np.errstate(over="ignore", under="ignore"):
+            for field in nodes["weight"], nodes["gain"], counts["weight"]:
+                field *= sample.weight_unit
+    return Tree(
+        nodes,
+        values,
+        levels,
+        surrogates,
+        counts,
+        n_columns=sample.table.n_columns,
+        n_classes=sample.n_classes,
+    )

@@ -1,0 +1,93 @@
+"""Everything that `fit` learns, and the predictions that follow from it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ._schema import Classes, Schema
+from ._tree import Tree
+
+View = TypeVar("View")
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A tree with the meaning of its columns and classes. It never changes, so threads may share it.
+
+    Attributes
+    ----------
+    classes : one `Classes` an output, and empty for regression
+    criterion : str
+        What the nodes' `impurity` measures.
+    """
+
+    schema: Schema
+    tree: Tree
+    classes: tuple[Classes, ...]
+    criterion: str
+    max_features: int
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, tuple(getattr(self, field.name) for field in fields(self))
+
+    def view(self, make: Callable[["Model"], View]) -> View:
+        """`make(self)`, made once."""
+        views = vars(self).setdefault("_views", {})
+        if make not in views:
+            views[make] = make(self)
+        return views[make]
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.classes) or self.tree.values.shape[1]
+
+    @cached_property
+    def outputs(self) -> list[slice]:
+        """Each output's range of the tree's labels."""
+        stops = np.cumsum([len(classes.labels) for classes in self.classes]).tolist()
+        return [slice(start, stop) for start, stop in zip([0, *stops], stops, strict=False)]
+
+    def estimates(self, nodes: np.ndarray | slice) -> np.ndarray:
+        """A row for each node: its estimate of each output, or every output's class probabilities."""
+        if not self.classes:
+            return self.tree.values[nodes]
+        return self._probabilities(nodes) if self.tree.is_wide else self._all_probabilities[nodes]
+
+    def labels(self, nodes: np.ndarray) -> np.ndarray:
+        """A row for each node: the position in `classes_` of each output's predicted class."""
+        if not self.tree.is_wide:
+            return self._all_labels[nodes]
+        distinct, inverse = np.unique(nodes, return_inverse=True)
+        batches = np.array_split(distinct, 1 + len(distinct) * self.tree.n_classes // 2**22)
+        return np.concatenate([self.decide(self._probabilities(batch)) for batch in batches])[inverse]
+
+    def decide(self, probabilities: np.ndarray) -> np.ndarray:
+        """The class to predict for each row and output. Declared order settles a tie."""
+        labels = np.empty((len(probabilities), len(self.classes)), np.intp)
+        for output, (classes, columns) in enumerate(zip(self.classes, self.outputs, strict=True)):
+            scores = probabilities[:, columns][:, classes.tie_order]
+            tied = scores >= scores.max(axis=1, keepdims=True) - 1e-12
+            labels[:, output] = classes.tie_order[tied.argmax(axis=1)]
+        return labels
+
+    @cached_property
+    def _all_probabilities(self) -> np.ndarray:
+        return self._probabilities(slice(None))
+
+    @cached_property
+    def _all_labels(self) -> np.ndarray:
+        return self.decide(self._all_probabilities)
+
+    def _probabilities(self, nodes: np.ndarray | slice) -> np.ndarray:
+        weights = self.tree.class_weights(nodes)
+        return weights / weights[:, self.outputs[0]].sum(axis=1, keepdims=True)
+
+    @cached_property
+    def importances(self) -> np.ndarray:
+        """Each column's share of the loss that the splits removed."""
+        inner = self.tree.nodes[~self.tree.is_leaf]
+        credit = np.bincount(inner["feature"], inner["gain"], self.tree.n_columns).astype(float)
+        return credit / credit.sum() if 0 < credit.sum() < np.inf else np.zeros(len(credit))

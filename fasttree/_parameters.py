@@ -1,0 +1,73 @@
+"""The values that each constructor argument accepts."""
+
+import math
+from collections.abc import Callable, Mapping
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Accepted(NamedTuple):
+    description: str
+    test: Callable[[Any], bool]
+
+    def __or__(self, other: "Accepted") -> "Accepted":
+        return Accepted(
+            f"{self.description}, or {other.description}", lambda v: self.test(v) or other.test(v)
+        )
+
+
+def _is_whole(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def whole(least: int) -> Accepted:
+    return Accepted(f"an integer of at least {least}", lambda value: _is_whole(value) and value >= least)
+
+
+def number(low: float, high: float = math.inf, brackets: str = "[)") -> Accepted:
+    def test(value: Any) -> bool:
+        if not isinstance(value, Real) or isinstance(value, bool):
+            return False
+        ends = [end for end, bracket in zip((low, high), brackets, strict=True) if bracket in "[]"]
+        return low < float(value) < high or value in ends
+
+    return Accepted(f"a number in {brackets[0]}{low}, {high}{brackets[1]}", test)
+
+
+def share(brackets: str) -> Accepted:
+    """A fraction, which an integer never stands for."""
+    within = number(0, 1, brackets)
+    return Accepted(
+        f"a float in {brackets[0]}0, 1{brackets[1]}", lambda v: not _is_whole(v) and within.test(v)
+    )
+
+
+def one_of(*options: str | None) -> Accepted:
+    names = ", ".join(map(repr, options))
+    return Accepted(
+        names if len(options) == 1 else f"one of {names}",
+        lambda value: (value is None or isinstance(value, str)) and value in options,
+    )
+
+
+def instance(description: str, *types: type) -> Accepted:
+    return Accepted(description, lambda value: isinstance(value, types))
+
+
+NONE = one_of(None)
+FLAG = instance("True or False", bool, np.bool_)
+N_JOBS = NONE | Accepted("a non-zero integer", lambda value: _is_whole(value) and value != 0)
+
+
+def check(name: str, value: Any, accepted: Accepted, owner: str) -> None:
+    if not accepted.test(value):
+        raise ValueError(
+            f"The {name!r} parameter of {owner} must be {accepted.description}. Got {value!r} instead."
+        )
+
+
+def check_all(estimator: Any, table: Mapping[str, Accepted]) -> None:
+    for name, accepted in table.items():
+        check(name, getattr(estimator, name), accepted, type(estimator).__name__)

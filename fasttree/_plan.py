@@ -1,0 +1,141 @@
+"""What an estimator hands the engine: the rows to learn from, and the plan of growth."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from ._presort import order_rows
+from ._schema import Encoded, Schema
+from ._splitter import Splitter
+from ._table import Table
+
+UNLIMITED = 2**62
+
+
+class Criterion(IntEnum):
+    """As in `_stats.pxd`."""
+
+    GINI = 0
+    ENTROPY = 1
+    SQUARED_ERROR = 2
+    POISSON = 3
+    ABSOLUTE_ERROR = 4
+
+
+class Missing(IntEnum):
+    """What becomes of a row whose value is missing. As in `_rules.pxd`."""
+
+    LEARN = 0  # it takes the better side
+    SURROGATE = 1  # other columns stand in
+    FRACTIONS = 2  # it is divided among the branches
+    OWN_BRANCH = 3
+
+
+@dataclass
+class Tuning:
+    """Choices that change only the speed. Tests set them to force each path, and expect the same tree."""
+
+    vectors: bool = True  # use AVX2 if the CPU has it
+    skip_blocks: bool = True  # pass over blocks of rows that cannot hold the best cut
+    code_columns: bool = True  # keep a column with few values as a byte a row, not sorted
+    rows_per_code: int = 8  # an ordered column is coded only if it has this many rows to a value
+    team_cells: int = 400_000  # less work than this is not worth waking other threads for
+
+
+TUNING = Tuning()
+
+
+class Sample:
+    """Training rows as the engine reads them.
+
+    Attributes
+    ----------
+    target : ndarray, rows x outputs
+        float64 values, or int32 labels, each output's following on from the last one's.
+    rows : ndarray
+        The rows that take part, in the order that the root gives them.
+    weights : ndarray or None
+        In multiples of `weight_unit`; None if all that take part are 1.
+    """
+
+    def __init__(
+        self,
+        schema: Schema,
+        encoded: Encoded,
+        target: np.ndarray,
+        n_classes: int,
+        weights: np.ndarray | None,
+        *,
+        relative: bool,
+    ) -> None:
+        self.schema, self.encoded, self.target, self.n_classes = schema, encoded, target, n_classes
+        self.table = Table(encoded, schema.n_levels)
+        self.weight_unit = 1.0
+        if weights is not None and not 1e-100 < weights.max() < 1e100 and relative:
+            self.weight_unit = 2.0 ** (int(np.frexp(weights.max())[1]) - 1)
+            weights = weights / self.weight_unit
+        if n_classes and target.shape[1] == 1:
+            self.rows = order_rows(target[:, 0], n_classes, weights)
+        elif weights is None:
+            self.rows = np.arange(len(target), dtype=np.int32)
+        else:
+            self.rows = np.flatnonzero(weights).astype(np.int32)
+        if weights is not None:
+            heaviest = float(weights.max())
+            if (relative or heaviest == 1) and np.count_nonzero(weights == heaviest) == len(self.rows):
+                self.weight_unit, weights = self.weight_unit * heaviest, None
+        self.weights = weights
+        self.total_weight = float(len(self.rows) if weights is None else weights.sum())
+
+    def weights_of(self, rows: np.ndarray) -> np.ndarray:
+        """The weights of rows that take part, in multiples of `weight_unit`."""
+        return np.ones(len(rows)) if self.weights is None else self.weights[rows]
+
+
+@dataclass
+class Plan:
+    """An algorithm, as choices for the one engine. Weights, gains and losses are in the sample's unit."""
+
+    criterion: Criterion
+    n_levels: np.ndarray  # int32 per column: how many unordered levels it has, or -1 if it is ordered
+    splitter: Callable[[], Any] = Splitter
+    missing: Missing = Missing.LEARN
+    max_depth: int = UNLIMITED
+    max_leaves: int = 0  # unless 0, growth is best first
+    min_split_rows: int = 2
+    min_leaf_rows: int = 1
+    min_split_weight: float = 0.0
+    min_leaf_weight: float = 0.0
+    min_gain: float = 0.0  # in total loss, not loss per unit weight
+    positive_gain: bool = False  # forbids splits that gain nothing
+    stop_loss: float = 0.0  # a node with less loss than this is a leaf
+    stop_errors: float = 0.0  # as is one with less weight than this outside its heaviest class
+    category_penalty: float = 0.0
+    class_factor: np.ndarray | None = None  # scales each class's weight when splits are chosen
+    direction: np.ndarray | None = None  # int8 per column: monotonic constraints
+    max_features: int = UNLIMITED
+    random_cuts: bool = False
+    seed: int = 0
+    max_surrogates: int = 0
+    has_gaps: np.ndarray | None = None  # uint8 per column: where surrogates are wanted, if not everywhere
+    n_declared_classes: int = 0
+    n_table_rows: int = 0  # C4.5's N
+    one_level: bool = False  # C4.5's binary splits
+    by_ratio: bool = False  # ID3's gain ratio
+    min_gap: float = 0.0  # C4.5 cuts only between values further apart than this
+    negligible: float = 0.0  # C4.5's tolerance on weights
+    code_numbers: bool = True  # false if the splitter needs ordered columns sorted
+    code_levels: bool = True
+
+    def __post_init__(self) -> None:
+        self.vectors, self.skip_blocks = TUNING.vectors, TUNING.skip_blocks
+        self.team_cells = TUNING.team_cells
+
+    def max_codes(self, n_rows: int) -> np.ndarray:
+        """The most values with which each column is coded."""
+        numbers = min(256, n_rows // TUNING.rows_per_code) if self.code_numbers else 0
+        limits = np.where(self.n_levels >= 0, 256 * self.code_levels, numbers) * TUNING.code_columns
+        return limits.astype(np.int32)

@@ -1,0 +1,180 @@
+"""Sends rows down a finished tree."""
+
+cimport cython
+from libc.math cimport NAN
+from libc.stdint cimport int32_t
+from libc.stdlib cimport free
+
+from fasttree._crew cimport Crew
+from fasttree._draft cimport NodeRow, SurrogateRow
+from fasttree._fork cimport DIVIDE, LEAF, THRESHOLD, Fork, Level, Surrogate, Test, choose_branch
+from fasttree._memory cimport allocate
+from fasttree._table cimport Column, Table, value_of
+
+import numpy as np
+
+
+cdef enum:
+    LANES = 8          # rows in step, so that one's wait for memory hides the others'
+    TASK_ROWS = 32768
+
+
+cdef struct Descent:
+    void* router
+    void* crew
+    const Column* columns
+    Py_ssize_t n_rows
+    Py_ssize_t* ends
+
+
+@cython.final
+cdef class Router:
+    """A valid tree's tests, laid out for speed. Any number of threads may use it at once."""
+
+    def __cinit__(self, const NodeRow[::1] nodes, const Level[::1] levels, const SurrogateRow[::1] surrogates, Py_ssize_t n_columns):
+        cdef Py_ssize_t i, n = len(nodes), n_forks = 0, n_children = 0, level = 0, surrogate = 0
+        cdef int32_t child, branch, heaviest
+        cdef const NodeRow* node
+        cdef const SurrogateRow* row
+        cdef Fork* fork
+        self.nodes, self.levels, self.n_columns = nodes, levels, n_columns
+        self.steps = <Step*>allocate(n, sizeof(Step))
+        self.fork_index = <int32_t*>allocate(n, sizeof(int32_t))
+        self.surrogates = <Surrogate*>allocate(len(surrogates), sizeof(Surrogate))
+        # Sized for the worst case: pages that are never written cost nothing.
+        self.forks = <Fork*>allocate(n // 2 + 1 + len(levels), sizeof(Fork))
+        self.heaviest = <int32_t*>allocate(n, sizeof(int32_t))
+        self.children = <int32_t*>allocate(n, sizeof(int32_t))
+        for i in range(n):
+            node = &nodes[i]
+            self.steps[i], self.fork_index[i] = Step(NAN, 0, 0), -1
+            if node.kind == LEAF:
+                continue
+            self.steps[i] = Step(node.threshold if node.kind == THRESHOLD else NAN, node.feature, nodes[i + 1].end)
+            if node.kind == THRESHOLD and node.missing >= 0 and not (
+                surrogate < len(surrogates) and surrogates[surrogate].node == i
+            ):
+                continue
+            fork = &self.forks[n_forks]
+            fork[0] = Fork(
+                Test(node.threshold, NULL, 0, node.feature, node.kind, False),
+                self.surrogates + surrogate, 0, node.n_children, node.missing, n_children, 0,
+            )
+            level = take_levels(levels, level, i, 0, &fork.test)
+            while surrogate < len(surrogates) and surrogates[surrogate].node == i:
+                row = &surrogates[surrogate]
+                self.surrogates[surrogate] = Surrogate(Test(row.threshold, NULL, 0, row.feature, row.kind, row.flipped), 0, 0)
+                fork.n_surrogates += 1
+                level = take_levels(levels, level, i, fork.n_surrogates, &self.surrogates[surrogate].test)
+                surrogate += 1
+            child = heaviest = i + 1
+            self.heaviest[n_forks] = 0
+            for branch in range(node.n_children):
+                self.children[n_children + branch] = child
+                if nodes[child].weight > nodes[heaviest].weight * (1 + 1e-12):
+                    heaviest, self.heaviest[n_forks] = child, branch
+                child = nodes[child].end
+            self.fork_index[i] = n_forks
+            n_children += node.n_children
+            n_forks += 1
+
+    def __dealloc__(self):
+        free(self.steps)
+        free(self.fork_index)
+        free(self.forks)
+        free(self.surrogates)
+        free(self.children)
+        free(self.heaviest)
+
+    cdef int32_t branch_at(self, int32_t node, const Column* columns, Py_ssize_t row) noexcept nogil:
+        """The branch that a row takes at an inner node, or DIVIDE, STOP or EMPTY."""
+        cdef double value
+        if self.fork_index[node] >= 0:
+            return choose_branch(&self.forks[self.fork_index[node]], columns, row)
+        value = value_of(&columns[self.steps[node].feature], row)
+        return self.nodes[node].missing if value != value else value > self.steps[node].threshold
+
+    cdef int32_t child_at(self, int32_t node, int32_t branch) noexcept nogil:
+        if self.fork_index[node] < 0:
+            return self.steps[node].right if branch else node + 1
+        return self.children[self.forks[self.fork_index[node]].position + branch]
+
+    cdef int32_t next_node(self, int32_t node, const Column* columns, Py_ssize_t row) noexcept nogil:
+        """Where a row goes next, taking the heaviest branch if it is divided; `node` if it stays."""
+        if self.steps[node].right == 0:
+            return node
+        cdef int32_t branch = self.branch_at(node, columns, row)
+        if branch == DIVIDE:
+            branch = self.heaviest[self.fork_index[node]]
+        return node if branch < 0 else self.child_at(node, branch)
+
+    def descend(self, Table table not None, int n_threads=1):
+        """The node at which each row ends."""
+        check_width(self, table)
+        result = np.empty(table.n_rows, np.intp)
+        cdef Py_ssize_t[::1] ends = result
+        cdef Descent descent = Descent(<void*>self, NULL, table.columns, table.n_rows, &ends[0])
+        cdef Crew crew
+        if table.n_rows <= TASK_ROWS:
+            with nogil:
+                descend_rows(self, &descent, 0, table.n_rows)
+            return result
+        with Crew(n_threads) as crew:
+            descent.crew = <void*>crew
+            with nogil:
+                crew.run(descend_task, &descent, (table.n_rows + TASK_ROWS - 1) // TASK_ROWS)
+        return result
+
+
+cdef int check_width(Router router, Table table) except -1:
+    if table.n_columns != router.n_columns:
+        raise ValueError(f"X has {table.n_columns} columns, but the tree was grown on {router.n_columns}.")
+    return 0
+
+
+cdef Py_ssize_t take_levels(const Level[::1] levels, Py_ssize_t start, int32_t node, int32_t rank, Test* test) noexcept:
+    """Give a test its levels, which begin at `start` if it has any. Returns where they stop."""
+    cdef Py_ssize_t stop = start
+    while stop < len(levels) and levels[stop].node == node and levels[stop].rank == rank:
+        stop += 1
+    if stop > start:
+        test.levels, test.n_levels = &levels[start], stop - start
+    return stop
+
+
+cdef int descend_task(void* context, int thread, Py_ssize_t task) except -1 nogil:
+    cdef const Descent* descent = <Descent*>context
+    descend_rows(<Router>descent.router, descent, task * TASK_ROWS, min((task + 1) * TASK_ROWS, descent.n_rows))
+    return (<Crew>descent.crew).poll()
+
+
+cdef void descend_rows(Router router, const Descent* descent, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    """Each lane walks one row, and takes the next when that one ends."""
+    cdef const Step* steps = router.steps
+    cdef const Column* columns = descent.columns
+    cdef Py_ssize_t[LANES] rows
+    cdef int32_t[LANES] nodes
+    cdef Py_ssize_t lane, n_lanes = min(<Py_ssize_t>LANES, stop - start)
+    cdef int32_t node
+    cdef double value
+    for lane in range(n_lanes):
+        rows[lane], nodes[lane] = start + lane, 0
+    start += n_lanes
+    while n_lanes:
+        lane = 0
+        while lane < n_lanes:
+            node = nodes[lane]
+            value = value_of(&columns[steps[node].feature], rows[lane])
+            if (value <= steps[node].threshold) | (value > steps[node].threshold):
+                nodes[lane] = node + 1 + ((steps[node].right - node - 1) & -<int32_t>(value > steps[node].threshold))
+            else:
+                nodes[lane] = router.next_node(node, columns, rows[lane])
+                if nodes[lane] == node:
+                    descent.ends[rows[lane]] = node
+                    if start < stop:
+                        rows[lane], nodes[lane] = start, 0
+                        start += 1
+                    else:
+                        n_lanes -= 1
+                        rows[lane], nodes[lane] = rows[n_lanes], nodes[n_lanes]
+            lane += 1

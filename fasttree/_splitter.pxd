@@ -1,0 +1,67 @@
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+
+from fasttree._columns cimport Node, Segment
+from fasttree._crew cimport Crew
+from fasttree._draft cimport Arena
+from fasttree._fork cimport Fork, Test
+from fasttree._groups cimport Groups
+from fasttree._memory cimport Buffer
+from fasttree._rules cimport Rules, mix
+from fasttree._scan cimport Cut, Scan
+from fasttree._stats cimport Stats
+from fasttree._subsets cimport SubsetSearch
+from fasttree._table cimport Column
+
+
+cdef struct Candidate:
+    # The best that one segment offers.
+    Cut cut
+    double penalty  # taken off its gain when candidates are ranked
+    double ratio    # ID3 and C4.5 only
+
+
+cdef struct Search:
+    # One node's search, as every thread that helps with it sees it.
+    const Node* node
+    const Stats* stats
+    uint64_t seed
+    double lower, upper     # monotonic bounds on the estimates
+    Candidate* candidates   # one a segment
+    const int32_t* drawn    # the segments to try, if not all
+
+
+cdef class Splitter:
+    cdef const Rules* rules
+    cdef const Column* columns
+    cdef Crew crew
+    cdef void** team  # every thread's splitter, while this one may call on them
+    cdef Groups groups
+    cdef SubsetSearch subsets
+    cdef Search search
+    cdef Scan scan
+    cdef double floor, best
+    cdef int64_t spent
+    cdef int64_t* missing  # sums of the missing rows, the known rows, and so on
+    cdef int64_t* known
+    cdef int64_t* zeros
+    cdef int64_t* negatives
+    cdef int64_t* before
+    cdef int64_t* nothing
+    cdef Buffer sums, candidates, features
+
+    cdef int join(self, const Search* search) except -1 nogil
+    cdef int survey(self, const Node* node, const Stats* stats, uint64_t seed, double lower, double upper) except -1 nogil
+    cdef int rate(self, Py_ssize_t index) except -1 nogil
+    cdef int choose(self, Arena arena, Fork** fork) except -1 nogil
+    cdef Fork* fork_of(self, Py_ssize_t index, Arena arena) except NULL nogil
+    cdef int sum_up(self, const Segment* segment, bint grouped) except -1 nogil
+    cdef int scan_side(self, const Segment* segment, const int64_t* before) except -1 nogil
+    cdef int scan_ordered(self, const Segment* segment, double bar) except -1 nogil
+    cdef int scan_levels(self, const Segment* segment, Py_ssize_t n_groups) except -1 nogil
+    cdef const uint8_t* level_sides(self, const Segment* segment, const Cut* cut, Py_ssize_t n_groups) except NULL nogil
+    cdef int list_levels(self, const Segment* segment, const uint8_t* sides, Arena arena, Test* test) except -1 nogil
+    cdef double threshold_of(self, const Segment* segment, const Cut* cut) noexcept nogil
+
+
+cdef inline uint64_t seed_for(const Search* search, const Segment* segment) noexcept nogil:
+    return mix(~search.seed, segment.column)

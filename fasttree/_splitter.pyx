@@ -1,0 +1,292 @@
+"""The best two-way split of one node.
+
+The winner is the first candidate (by column, then threshold, then missing rows right before left) whose
+gain is within `stats.tie` of the best. A scan may pass over whatever is further behind than that, so
+neither the order of the columns' scans nor their threads can change the tree.
+"""
+
+from libc.math cimport INFINITY, M_PI, ceil, fabs, floor, log10, pow, rint
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport free
+from libc.string cimport memcpy, memset
+
+from fasttree._columns cimport LEFT, Node, Segment, find_segment, value_at
+from fasttree._crew cimport spend
+from fasttree._criterion cimport judge, scan_entries, scan_groups, set_whole
+from fasttree._draft cimport Arena
+from fasttree._fork cimport STOP, SUBSET, THRESHOLD, Fork, Level, Test
+from fasttree._groups cimport Groups, sum_entries
+from fasttree._memory cimport reserve
+from fasttree._rules cimport LEARN, mix
+from fasttree._scan cimport Cut, start_pass
+from fasttree._stats cimport MASS, POISSON, ROWS, SLOTS, Stats, add_sums, subtract_sums
+from fasttree._subsets cimport MAX_EXHAUSTIVE, SubsetSearch, scan_every_subset
+
+
+cdef class Splitter:
+    """CART's choice of split, and the scans that other choices build on. One thread uses it at a time."""
+
+    def __cinit__(self):
+        self.groups, self.subsets = Groups(), SubsetSearch()
+
+    def __dealloc__(self):
+        free(self.sums.data)
+        free(self.candidates.data)
+        free(self.features.data)
+        free(self.scan.blocks.data)
+
+    cdef int join(self, const Search* search) except -1 nogil:
+        """Get ready to rate the segments of a search."""
+        cdef const Stats* stats = search.stats
+        cdef Py_ssize_t width = SLOTS + stats.n_slots
+        cdef int64_t* sums = <int64_t*>reserve(&self.sums, 8 * width, sizeof(int64_t))
+        self.search = search[0]
+        self.scan.left, self.scan.right, self.missing = sums, sums + width, sums + 2 * width
+        self.known, self.zeros, self.negatives = sums + 3 * width, sums + 4 * width, sums + 5 * width
+        self.before, self.nothing = sums + 6 * width, sums + 7 * width
+        memset(self.nothing, 0, width * sizeof(int64_t))
+        self.scan.stats, self.scan.lower, self.scan.upper = stats, search.lower, search.upper
+        self.scan.min_rows, self.scan.min_mass = self.rules.limits.min_leaf_rows, 1
+        if self.rules.limits.min_leaf_weight > 0:
+            self.scan.min_mass = <int64_t>min(ceil(self.rules.limits.min_leaf_weight / stats.mass_unit), 2.0 ** 62)
+        self.scan.direction, self.scan.margin = 0, 0
+        # Bounds are computed from whole masses or amounts, and round in proportion to those.
+        self.scan.slack = stats.tie + 1e-13 * (
+            stats.total[MASS] if stats.amount == NULL
+            else 2.0 ** 61 if stats.criterion == POISSON
+            else 2.0 ** 122 / stats.total[MASS]
+        )
+        self.floor = self.rules.limits.min_gain / stats.gain_unit if self.rules.limits.min_gain > 0 else 0
+        self.floor = max(self.floor - stats.tie, stats.tie if self.rules.limits.positive_gain else -INFINITY)
+        self.best = -INFINITY
+        return 0
+
+    cdef int survey(self, const Node* node, const Stats* stats, uint64_t seed, double lower, double upper) except -1 nogil:
+        """Rate a node's segments, on every thread if the node is large."""
+        cdef Search search = Search(node, stats, seed, lower, upper, NULL, NULL)
+        cdef Py_ssize_t i, n = node.n_segments
+        cdef int thread
+        search.candidates = <Candidate*>reserve(&self.candidates, n, sizeof(Candidate))
+        for i in range(n):
+            search.candidates[i].cut.gain = -INFINITY
+        if self.rules.limits.max_features < self.rules.n_columns:
+            n = draw_segments(self, &search)
+        self.join(&search)
+        if self.team != NULL and n * node.n >= self.rules.limits.team_cells:
+            for thread in range(1, self.crew.size):
+                (<Splitter>self.team[thread]).join(&search)
+            self.crew.run(rate_on_thread, self.team, n)
+            for thread in range(1, self.crew.size):
+                self.best = max(self.best, (<Splitter>self.team[thread]).best)
+            return 0
+        for i in range(n):
+            self.rate(i if search.drawn == NULL else search.drawn[i])
+            spend(self.crew, &self.spent, node.n + stats.n_slots)
+            if self.best >= stats.loss - stats.tie / 2 and search.drawn == NULL:
+                break  # a perfect split: later columns can only tie
+        return 0
+
+    cdef int rate(self, Py_ssize_t index) except -1 nogil:
+        """Find a segment's best cut, unless it is clearly behind this thread's best."""
+        cdef const Segment* segment = &self.search.node.segments[index]
+        cdef Candidate* candidate = &self.search.candidates[index]
+        cdef bint unordered = self.rules.n_levels[segment.column] >= 0
+        self.sum_up(segment, unordered)
+        candidate.penalty = 0
+        if unordered and self.groups.n > 2:
+            # The best subset of m levels gains about half of this on pure noise.
+            candidate.penalty = (
+                self.rules.limits.category_penalty * 4 / M_PI * (self.groups.n - 2) * self.search.stats.noise
+            )
+        scan_segment(self, segment, bar_for(self, candidate))
+        candidate.cut = self.scan.cut
+        self.best = max(self.best, candidate.cut.gain - candidate.penalty)
+        return 0
+
+    cdef int choose(self, Arena arena, Fork** fork) except -1 nogil:
+        """Give the surveyed node's split, if it has one."""
+        cdef Py_ssize_t i
+        cdef Candidate* candidates = self.search.candidates
+        for i in range(self.search.node.n_segments):
+            if candidates[i].cut.gain > -INFINITY and candidates[i].cut.gain > bar_for(self, &candidates[i]):
+                fork[0] = self.fork_of(i, arena)
+                break
+        return 0
+
+    cdef Fork* fork_of(self, Py_ssize_t index, Arena arena) except NULL nogil:
+        """Make a split of the segment's first cut that ties with `best`."""
+        cdef const Segment* segment = &self.search.node.segments[index]
+        cdef Cut cut = self.search.candidates[index].cut
+        cdef bint unordered = self.rules.n_levels[segment.column] >= 0
+        cdef double bar = bar_for(self, &self.search.candidates[index])
+        cdef const uint8_t* sides
+        if unordered or cut.earlier > bar:
+            self.sum_up(segment, unordered)
+        if cut.earlier > bar:
+            self.scan.margin = INFINITY
+            scan_segment(self, segment, bar)
+            self.scan.margin, cut = 0, self.scan.cut
+        cdef Fork* fork = arena.new_fork(segment.column, SUBSET if unordered else THRESHOLD, 2)
+        fork.gain = max(cut.gain, 0.0) * self.search.stats.gain_unit
+        if unordered:
+            sides = self.level_sides(segment, &cut, count_groups(self))
+            self.list_levels(segment, sides, arena, &fork.test)
+            cut.missing_left = count_groups(self) > self.groups.n and sides[self.groups.n] == LEFT
+        else:
+            fork.test.threshold, fork.position = self.threshold_of(segment, &cut), cut.high
+        fork.missing = not cut.missing_left if self.rules.limits.missing == LEARN else STOP
+        return fork
+
+    cdef int sum_up(self, const Segment* segment, bint grouped) except -1 nogil:
+        """Sum what a scan of the segment takes whole: its groups, missing rows and sparse zeros."""
+        cdef const Stats* stats = self.search.stats
+        cdef const uint32_t* entries = <const uint32_t*>segment.data
+        cdef Py_ssize_t width = SLOTS + stats.n_slots
+        self.missing[ROWS] = 0
+        if grouped or segment.dictionary != NULL:
+            self.groups.tally(stats, segment)
+            if self.groups.sums[self.groups.n * width + ROWS]:
+                memcpy(self.missing, self.groups.sums + self.groups.n * width, width * sizeof(int64_t))
+        elif segment.n_known < segment.length:
+            sum_entries(stats, entries + segment.n_known, segment.length - segment.n_known, self.missing)
+        if self.missing[ROWS]:
+            subtract_sums(stats, stats.total, self.missing, self.known)
+        if segment.length < stats.n:
+            sum_entries(stats, entries, segment.n_negative, self.negatives)
+            sum_entries(stats, entries + segment.n_negative, segment.n_known - segment.n_negative, self.zeros)
+            add_sums(stats, self.negatives, self.zeros)
+            subtract_sums(stats, self.known if self.missing[ROWS] else stats.total, self.zeros, self.zeros)
+        set_whole(&self.scan, self.known if self.missing[ROWS] and self.rules.limits.missing != LEARN else stats.total)
+        return 0
+
+    cdef int scan_side(self, const Segment* segment, const int64_t* before) except -1 nogil:
+        """Try every threshold between known values, with the rows of `before` on the left."""
+        cdef const Stats* stats = self.search.stats
+        cdef const uint32_t* entries = <const uint32_t*>segment.data
+        cdef int32_t n_negative = segment.n_negative, n_positive = segment.n_known - n_negative
+        cdef int32_t past_zeros = n_negative + stats.n - segment.length
+        if segment.dictionary != NULL:
+            scan_groups(&self.scan, self.groups.sums, self.groups.position, self.groups.n, before)
+            return 0
+        if segment.length == stats.n:
+            return scan_entries(&self.scan, entries, segment.n_known, 0, before)
+        memcpy(self.before, before, (SLOTS + stats.n_slots) * sizeof(int64_t))
+        if n_negative:
+            scan_entries(&self.scan, entries, n_negative, 0, before)
+            add_sums(stats, self.negatives, self.before)
+            judge(&self.scan, self.before, n_negative - 1, n_negative)
+        if n_positive:
+            add_sums(stats, self.zeros, self.before)
+            judge(&self.scan, self.before, past_zeros - 1, past_zeros)
+            scan_entries(&self.scan, entries + n_negative, n_positive, past_zeros, self.before)
+        return 0
+
+    cdef int scan_ordered(self, const Segment* segment, double bar) except -1 nogil:
+        """Try each threshold with the missing rows on the right, all known rows left, then missing left."""
+        cdef int32_t end
+        self.scan_side(segment, self.nothing)
+        if not self.missing[ROWS] or self.rules.limits.missing != LEARN:
+            return 0
+        end = self.known[ROWS] if segment.dictionary == NULL else segment.dictionary.n_known
+        judge(&self.scan, self.known, end - 1, end)
+        cdef Cut right = self.scan.cut
+        start_pass(&self.scan, bar, True)
+        self.scan_side(segment, self.missing)
+        cdef Cut left = self.scan.cut
+        if self.scan.margin:  # both cleared the final bar, so the lower threshold wins
+            if left.gain == -INFINITY or (right.gain > -INFINITY and right.high <= left.high):
+                self.scan.cut = right
+        else:
+            self.scan.cut = left if left.gain > right.gain else right
+            self.scan.cut.earlier = max(self.scan.cut.earlier, min(left.gain, right.gain))
+        return 0
+
+    cdef int scan_levels(self, const Segment* segment, Py_ssize_t n_groups) except -1 nogil:
+        cdef const Stats* stats = self.search.stats
+        # A size limit can rule out the best prefix. With many classes in the table, look further.
+        if self.groups.n <= MAX_EXHAUSTIVE and (
+            not stats.is_pair or (self.rules.limits.n_declared_classes > 2 and self.scan.min_rows > 1)
+        ):
+            scan_every_subset(&self.scan, self.groups.sums, n_groups)
+            return 0
+        return self.subsets.scan_orders(&self.scan, self.groups.sums, n_groups)
+
+    cdef const uint8_t* level_sides(self, const Segment* segment, const Cut* cut, Py_ssize_t n_groups) except NULL nogil:
+        return self.subsets.sides_of(self.search.stats, self.groups.sums, n_groups, cut, seed_for(&self.search, segment))
+
+    cdef int list_levels(self, const Segment* segment, const uint8_t* sides, Arena arena, Test* test) except -1 nogil:
+        """Give each tallied level its side, or without `sides` a branch of its own."""
+        cdef Level* levels = arena.new_levels(test, self.groups.n)
+        cdef Py_ssize_t i
+        for i in range(self.groups.n):
+            levels[i].code = <int32_t>value_at(self.search.node, segment, self.columns, self.groups.position[i])
+            levels[i].branch = i if sides == NULL else sides[i]
+        return 0
+
+    cdef double threshold_of(self, const Segment* segment, const Cut* cut) noexcept nogil:
+        """A number t with a <= t < b for the cut's two values, or infinity if b is missing."""
+        cdef double low = value_at(self.search.node, segment, self.columns, cut.low)
+        cdef double high = value_at(self.search.node, segment, self.columns, cut.high)
+        cdef double middle = low / 2 + high / 2
+        if high != high:
+            return INFINITY
+        if <float>low != low or <float>high != high:
+            middle = without_noise(middle, max(fabs(low), fabs(high)), low, high)
+        return middle if low <= middle < high else low
+
+
+cdef inline double without_noise(double middle, double size, double low, double high) noexcept nogil:
+    """The midpoint of 0.1 and 0.2 as 0.15, so that the threshold that people read is the one applied."""
+    if not 1e-8 < size < 1e13:
+        return middle
+    cdef double scale = pow(10, 13 - floor(log10(size)))
+    cdef double decimal = rint(middle * scale) / scale
+    return decimal if fabs(decimal - middle) <= 3e-16 * size and low <= decimal < high else middle
+
+
+cdef int rate_on_thread(void* team, int thread, Py_ssize_t i) except -1 nogil:
+    cdef const int32_t* drawn = (<Splitter>(<void**>team)[thread]).search.drawn
+    return (<Splitter>(<void**>team)[thread]).rate(i if drawn == NULL else drawn[i])
+
+
+cdef inline double bar_for(Splitter self, const Candidate* candidate) noexcept nogil:
+    """What a candidate must gain to tie with `best`. All perfect splits count as equal."""
+    cdef const Stats* stats = self.search.stats
+    return max(self.floor, min(self.best, stats.loss - stats.tie / 2) - stats.tie + candidate.penalty * (1 - 1e-15))
+
+
+cdef inline Py_ssize_t count_groups(Splitter self) noexcept nogil:
+    """When their side is learnt, the missing rows are one more level."""
+    return self.groups.n + (self.missing[ROWS] != 0 and self.rules.limits.missing == LEARN)
+
+
+cdef inline int scan_segment(Splitter self, const Segment* segment, double bar) except -1 nogil:
+    start_pass(&self.scan, bar, False)
+    if self.rules.direction != NULL:
+        self.scan.direction = self.rules.direction[segment.column]
+    if self.rules.n_levels[segment.column] >= 0:
+        return self.scan_levels(segment, count_groups(self)) if count_groups(self) > 1 else 0
+    return self.scan_ordered(segment, bar)
+
+
+cdef Py_ssize_t draw_segments(Splitter self, Search* search) except -1 nogil:
+    """Draw `max_features` columns, and more until one is not constant. Returns how many are not."""
+    cdef Py_ssize_t i, pick, n_drawn = 0, n_varying = 0, p = self.rules.n_columns
+    cdef bint fresh = self.features.data == NULL
+    cdef int32_t* features = <int32_t*>reserve(&self.features, 2 * p, sizeof(int32_t))
+    cdef const Segment* segment
+    for i in range(p if fresh else 0):
+        features[i] = i
+    while n_drawn < p and (n_drawn < self.rules.limits.max_features or n_varying == 0):
+        pick = n_drawn + mix(search.seed, n_drawn + 2) % (p - n_drawn)
+        features[n_drawn], features[pick] = features[pick], features[n_drawn]
+        segment = find_segment(search.node, features[n_drawn])
+        if segment != NULL:
+            features[p + n_varying] = segment - search.node.segments
+            n_varying += 1
+        n_drawn += 1
+    for i in range(n_drawn - 1, -1, -1):  # undo the swaps, so that no draw depends on the node before
+        pick = i + mix(search.seed, i + 2) % (p - i)
+        features[i], features[pick] = features[pick], features[i]
+    search.drawn = features + p
+    return n_varying

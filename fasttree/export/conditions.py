@@ -1,0 +1,169 @@
+"""What a branch asks of a row, and how that reads."""
+
+import json
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._model import Model
+from .._schema import Feature
+from .._tree import Kind
+
+_DAY = 86_400_000_000  # microseconds
+
+
+@dataclass(frozen=True)
+class Condition:
+    """The values of one column that take a branch.
+
+    They are the levels in `codes`, or if that is None the numbers with `low < x <= high`, where None is
+    no bound. `missing` says whether a row that the test cannot place takes the branch too.
+    """
+
+    column: int
+    low: float | None = None
+    high: float | None = None
+    codes: frozenset[int] | None = None
+    missing: bool = False
+
+    def __and__(self, other: "Condition") -> "Condition":
+        """Both conditions, which are on the same column."""
+        return Condition(
+            self.column,
+            max((bound for bound in (self.low, other.low) if bound is not None), default=None),
+            min((bound for bound in (self.high, other.high) if bound is not None), default=None),
+            None if self.codes is None or other.codes is None else self.codes & other.codes,
+            self.missing and other.missing,
+        )
+
+    def describe(self, model: Model, max_levels: int | None = None) -> str:
+        feature = model.schema.features[self.column]
+        name = printable(feature.name)
+        known = (
+            _describe_numbers(self, feature)
+            if self.codes is None
+            else _describe_levels(self.codes, feature, max_levels)
+        )
+        if known is None:
+            return f"{name} is missing" if self.missing else f"{name} is nothing"
+        if known == "{}":
+            return f"{name} is anything" if self.missing else f"{name} is not missing"
+        return known.replace("{}", name, 1) + " or missing" * self.missing
+
+
+def test_conditions(
+    model: Model, column: int, kind: int, threshold: float, levels: np.ndarray, n_branches: int
+) -> list[Condition]:
+    """Each branch's condition under one test, as far as the test itself decides."""
+    n_levels = int(model.schema.n_levels[column])
+    if kind == Kind.THRESHOLD and n_levels < 0:
+        return [Condition(column, high=threshold), Condition(column, low=threshold)]
+    sets: list[set[int]] = [set() for _ in range(n_branches)]
+    if kind == Kind.THRESHOLD:
+        sets[0] = {code for code in range(n_levels) if code <= threshold}
+    for code, branch in zip(levels["code"].tolist(), levels["branch"].tolist(), strict=True):
+        sets[branch].add(code)
+    if kind in (Kind.THRESHOLD, Kind.ONE_LEVEL):
+        sets[1] = set(range(n_levels)) - sets[0]
+    return [Condition(column, codes=frozenset(codes)) for codes in sets]
+
+
+def branch_conditions(model: Model, node: int) -> list[Condition]:
+    """The condition of each of an inner node's children.
+
+    A level that a two-way split never saw goes where missing values do. With surrogates neither has a
+    fixed branch, so no condition claims them.
+    """
+    tree = model.tree
+    record = tree.nodes[node]
+    column, kind, missing = int(record["feature"]), int(record["kind"]), int(record["missing"])
+    conditions = test_conditions(
+        model, column, kind, float(record["threshold"]), tree.levels_of(node), int(record["n_children"])
+    )
+    if missing >= 0 and not len(tree.surrogates_of(node)):
+        codes = conditions[missing].codes
+        if kind == Kind.SUBSET:
+            codes = frozenset(range(model.schema.n_levels[column])) - (conditions[1 - missing].codes or set())
+        conditions[missing] = replace(conditions[missing], codes=codes, missing=True)
+    return conditions
+
+
+def printable(text: str) -> str:
+    """Text as it is, unless it would break a line or be invisible: then quoted, with escapes."""
+    return text if text.isprintable() and text.strip() == text != "" else quoted(text)
+
+
+def quoted(text: str) -> str:
+    escaped = json.dumps(text, ensure_ascii=False)
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in escaped)
+
+
+def show_level(feature: Feature, code: int) -> str:
+    level = (feature.levels or ())[code]
+    return quoted(level) if isinstance(level, str) else feature.show(level)
+
+
+def show_threshold(feature: Feature, threshold: float) -> str:
+    """The shortest text that parts every value of the column's type just as the threshold does."""
+    if math.isfinite(threshold):
+        if feature.kind == "date":
+            threshold = threshold // _DAY * _DAY
+        elif feature.kind == "number" and feature.dtype in ("float16", "float32") and abs(threshold) < 3e38:
+            threshold = _shortest_for_float32(threshold)
+    return feature.show(threshold)
+
+
+def _shortest_for_float32(threshold: float) -> float:
+    below = np.float32(threshold)
+    if float(below) > threshold:
+        below = np.nextafter(below, np.float32(-np.inf))
+    above = np.nextafter(below, np.float32(np.inf))
+    low, high = float(below), float(above)
+    if threshold in (low, (low + high) / 2):
+        # These neighbours may be training values, which must keep their sides as people print them too.
+        low, high = (
+            max(low, float(str(below))),
+            min(high, float(str(above)), (low + high) / 2 + (high - low) * (threshold == low)),
+        )
+    for digits in range(1, 18):
+        for near in (threshold, (low + high) / 2):
+            if low <= (short := float(f"{near:.{digits}g}")) < high:
+                return short
+    return threshold
+
+
+def _describe_numbers(condition: Condition, feature: Feature) -> str | None:
+    """A template for the column's name: "{}" if every known value passes, and None if none does."""
+    low, high = condition.low, None if condition.high == math.inf else condition.high
+    if low == math.inf or (low is not None and high is not None and low >= high):
+        return None
+    if feature.kind == "boolean":
+        passing = [
+            value
+            for value in (False, True)
+            if (low is None or low < value) and (high is None or value <= high)
+        ]
+        return None if not passing else "{}" if len(passing) == 2 else f"{{}} = {passing[0]}"
+    if low is None:
+        return "{}" if high is None else f"{{}} <= {show_threshold(feature, high)}"
+    if high is None:
+        return f"{{}} > {show_threshold(feature, low)}"
+    return f"{show_threshold(feature, low)} < {{}} <= {show_threshold(feature, high)}"
+
+
+def _describe_levels(codes: frozenset[int], feature: Feature, max_levels: int | None) -> str | None:
+    """Names the levels that pass, or those that do not if that is much shorter."""
+    n_levels = len(feature.levels or ())
+    if not codes:
+        return None
+    if len(codes) == n_levels > 1:
+        return "{}"
+    negated = len(codes) > 4 and 2 * len(codes) > n_levels
+    listed = sorted(set(range(n_levels)) - codes if negated else codes)
+    if len(listed) == 1:
+        return f"{{}} {'!=' if negated else '='} {show_level(feature, listed[0])}"
+    names = [show_level(feature, code) for code in listed[:max_levels]]
+    if len(names) < len(listed):
+        names.append(f"... {len(listed) - len(names)} more")
+    return f"{{}} {'not in' if negated else 'in'} {{{', '.join(names)}}}"
