@@ -1,0 +1,18 @@
+import os
+from pathlib import Path
+
+import pytest
+
+# In a subprocess, the unbuilt sources in the current directory must not shadow the installed package.
+os.environ["PYTHONSAFEPATH"] = "1"
+
+pytest.register_assert_rewrite("oracle", "problems")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public data sets and reference results, which is not part of the repository."""
+    folder = Path(__file__).resolve().parents[2] / "shared"
+    if not folder.is_dir():
+        pytest.skip("needs the data sets and reference results in ../shared, beside the checkout")
+    return folder
