@@ -37,6 +37,6 @@ def describe_node(model: Model, node: int) -> str:
         shares = estimates[part]
         shown = np.sort(np.argsort(-shares, kind="stable")[:10])
         listed = [f"{printable(str(classes.labels[k]))} {shares[k]:.1%}" for k in shown if shares[k] > 0]
-        listed += ["..."] * (np.count_nonzero(shares) > len(listed))
+        listed += ["..."] * int(np.count_nonzero(shares) > len(listed))
         outputs.append(f"{printable(str(classes.labels[label]))} ({', '.join(listed)})")
     return f"{size} -> {'; '.join(outputs)}"
