@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from ._growing import count_threads
 from ._model import Model
 from ._parameters import FLAG, N_JOBS, NONE, Accepted, check, check_all, one_of, whole
+from ._predict import decision_path, end_ids, predict_estimates, predict_labels
 from ._schema import Encoded, Schema, read_table, read_weights
 from ._table import Table, check_row_count
 from .export.text import to_text
@@ -72,16 +74,14 @@ class BaseTree(BaseEstimator):
         )
         return schema, encoded, weights if one_each else read_weights(sample_weight, encoded.n_rows)
 
-    def _open(self, X: Any) -> Table:
-        schema = self._fitted.schema
-        return Table(schema.encode(X, on_unseen=self.on_unseen, owner=type(self).__name__), schema.n_levels)
-
-    def _descend(self, table: Table) -> np.ndarray:
-        n_threads = 1
-        if table.n_rows > 50_000:
-            check("n_jobs", self.n_jobs, N_JOBS, type(self).__name__)
-            n_threads = count_threads(self.n_jobs)
-        return self._model.tree.router.descend(table, n_threads)
+    def _open(self, X: Any) -> tuple[Model, Table, int]:
+        """The model, new rows as it reads them, and the threads that they are worth."""
+        model, owner = self._fitted, type(self).__name__
+        table = Table(model.schema.encode(X, on_unseen=self.on_unseen, owner=owner), model.schema.n_levels)
+        if table.n_rows < 50_000:
+            return model, table, 1
+        check("n_jobs", self.n_jobs, N_JOBS, owner)
+        return model, table, count_threads(self.n_jobs)
 
     def _with(self, model: Model) -> Self:
         """An estimator with the same parameters and another model."""
@@ -110,15 +110,20 @@ class BaseTree(BaseEstimator):
 
     def apply(self, X: Any, check_input: bool = True) -> np.ndarray:
         """The id of the node at which each row ends. `X` is checked whatever `check_input` says."""
-        return self._descend(self._open(X))
+        model, table, n_threads = self._open(X)
+        return end_ids(model, table, np.arange(table.n_rows), model.tree.router.descend(table, n_threads))
+
+    def decision_path(self, X: Any, check_input: bool = True) -> sparse.csr_matrix:
+        """A sparse matrix of rows x nodes, marking the nodes that each row passes through."""
+        return decision_path(*self._open(X)[:2])
 
     def get_depth(self) -> int:
         """The most splits between the root and a leaf."""
         return int(self._fitted.tree.depths.max())
 
     def get_n_leaves(self) -> int:
-        """The number of leaves."""
-        return int(self._fitted.tree.is_leaf.sum())
+        """The number of leaves, empty ones included."""
+        return int(self._fitted.tree.is_leaf.sum() + self._model.ids.n_empty.sum())
 
     def to_text(self, *, max_depth: int | None = None, max_levels: int | None = None) -> str:
         """The tree as text, one line a node: its id, condition, rows and prediction.
@@ -132,7 +137,7 @@ class BaseTree(BaseEstimator):
         """
         check("max_depth", max_depth, NONE | whole(0), "to_text")
         check("max_levels", max_levels, NONE | whole(1), "to_text")
-        return to_text(self._fitted, max_depth, max_levels)
+        return to_text(self._fitted.spelled_out(), max_depth, max_levels)
 
 
 class BaseClassifier(ClassifierMixin, BaseTree):
@@ -148,7 +153,7 @@ class BaseClassifier(ClassifierMixin, BaseTree):
 
     def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
         """Each row's class."""
-        codes = self._fitted.labels(self._descend(self._open(X)))
+        codes = predict_labels(*self._open(X))
         outputs = self._model.classes
         if len(outputs) == 1:
             return outputs[0].labels[codes[:, 0]]
@@ -158,7 +163,7 @@ class BaseClassifier(ClassifierMixin, BaseTree):
 
     def predict_proba(self, X: Any, check_input: bool = True) -> Any:
         """Each row's class probabilities in the order of `classes_`; a list if there are several outputs."""
-        probabilities = self._fitted.estimates(self._descend(self._open(X)))
+        probabilities = predict_estimates(*self._open(X))
         return _one_or_list([np.ascontiguousarray(probabilities[:, part]) for part in self._model.outputs])
 
     def predict_log_proba(self, X: Any) -> Any:

@@ -46,4 +46,5 @@ cdef inline Record* children_of(const Fork* fork) noexcept nogil:
     return <Record*>(fork + 1)
 
 
+cdef int unflatten(tree, Arena arena, Record* root) except -1
 cdef tuple flatten(const Record* root, list arenas, Py_ssize_t n_values)

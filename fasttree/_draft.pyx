@@ -65,6 +65,34 @@ cdef inline Level* copy_levels(const Test* test, int32_t node, int32_t rank, Lev
     return out + test.n_levels
 
 
+cdef int unflatten(tree, Arena arena, Record* root) except -1:
+    """Give `root` the tests of a tree that has no surrogates, and nothing else of it."""
+    cdef const NodeRow[::1] nodes = tree.nodes
+    cdef const Level[::1] levels = tree.levels
+    cdef size_t[::1] pending = np.empty(len(nodes), np.uintp)
+    cdef Py_ssize_t node, i, start, stop = 0, height = 1
+    cdef Record* record
+    cdef Level* listed
+    pending[0] = <size_t>root
+    for node in range(len(nodes)):
+        height -= 1
+        record = <Record*>pending[height]
+        if nodes[node].kind == LEAF:
+            continue
+        record.fork = arena.new_fork(nodes[node].feature, nodes[node].kind, nodes[node].n_children)
+        record.fork.test.threshold, record.fork.missing = nodes[node].threshold, nodes[node].missing
+        start = stop
+        while stop < len(levels) and levels[stop].node == node:
+            stop += 1
+        listed = arena.new_levels(&record.fork.test, stop - start)
+        for i in range(start, stop):
+            listed[i - start] = levels[i]
+        for i in range(nodes[node].n_children - 1, -1, -1):
+            pending[height] = <size_t>&children_of(record.fork)[i]
+            height += 1
+    return 0
+
+
 cdef char* address(array) except NULL:
     cdef char[::1] view = array.reshape(-1).view(np.int8)
     return &view[0] if len(view) else <char*>"nothing"

@@ -1,6 +1,6 @@
 # Checked allocation, and the helpers of _platform.h.
 from libc.stdint cimport int64_t, uint64_t
-from libc.stdlib cimport free
+from libc.stdlib cimport free, realloc
 
 
 cdef extern from "_platform.h" nogil:
@@ -37,4 +37,15 @@ cdef inline void* reserve(Buffer* buffer, size_t count, size_t size) except NULL
         buffer.data, buffer.size = NULL, 0
         buffer.data = allocate(count + 64, size)
         buffer.size = (count + 64) * size
+    return buffer.data
+
+
+cdef inline void* extend(Buffer* buffer, size_t count, size_t size) except NULL nogil:
+    """Room for `count` items, keeping what the buffer holds. Pointers into it go stale."""
+    cdef void* grown
+    if count * size >= buffer.size:
+        grown = realloc(buffer.data, (count + count // 2 + 64) * size)
+        if grown == NULL:
+            out_of_memory(<double>count * size)
+        buffer.data, buffer.size = grown, (count + count // 2 + 64) * size
     return buffer.data

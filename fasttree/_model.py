@@ -1,12 +1,13 @@
 """Everything that `fit` learns, and the predictions that follow from it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
+from ._ids import Ids
 from ._schema import Classes, Schema
 from ._tree import Tree
 
@@ -22,13 +23,19 @@ class Model:
     classes : one `Classes` an output, and empty for regression
     criterion : str
         What the nodes' `impurity` measures.
+    divides : bool
+        Whether this is C4.5, where a row with a missing value is divided among the branches.
+    laplace : bool
+        Whether probabilities are smoothed. Predicted classes never are.
     """
 
     schema: Schema
     tree: Tree
     classes: tuple[Classes, ...]
     criterion: str
-    max_features: int
+    max_features: int | None = None
+    divides: bool = False
+    laplace: bool = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, tuple(getattr(self, field.name) for field in fields(self))
@@ -50,6 +57,19 @@ class Model:
         stops = np.cumsum([len(classes.labels) for classes in self.classes]).tolist()
         return [slice(start, stop) for start, stop in zip([0, *stops], stops, strict=False)]
 
+    @cached_property
+    def ids(self) -> Ids:
+        return Ids(self.tree, self.schema.n_levels)
+
+    def spelled_out(self) -> "Model":
+        """The model with its empty branches stored, so that a node's position is its id."""
+        return self if self.ids.count == len(self.tree) else replace(self, tree=self.ids.spelled_out())
+
+    def smoothed(self, nodes: np.ndarray) -> np.ndarray:
+        """Laplace's probabilities. They leave a share to each declared class that was never seen."""
+        weights = self._class_weights(nodes)
+        return (weights + 1) / (weights.sum(axis=1, keepdims=True) + self.classes[0].n_declared)
+
     def estimates(self, nodes: np.ndarray | slice) -> np.ndarray:
         """A row for each node: its estimate of each output, or every output's class probabilities."""
         if not self.classes:
@@ -61,7 +81,7 @@ class Model:
         if not self.tree.is_wide:
             return self._all_labels[nodes]
         distinct, inverse = np.unique(nodes, return_inverse=True)
-        batches = np.array_split(distinct, 1 + len(distinct) * self.tree.n_classes // 2**22)
+        batches = self.tree.batches(distinct)
         return np.concatenate([self.decide(self._probabilities(batch)) for batch in batches])[inverse]
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
@@ -69,7 +89,7 @@ class Model:
         labels = np.empty((len(probabilities), len(self.classes)), np.intp)
         for output, (classes, columns) in enumerate(zip(self.classes, self.outputs, strict=True)):
             scores = probabilities[:, columns][:, classes.tie_order]
-            tied = scores >= scores.max(axis=1, keepdims=True) - 1e-12
+            tied = scores >= scores.max(axis=1, keepdims=True) - (1e-6 if self.divides else 1e-12)
             labels[:, output] = classes.tie_order[tied.argmax(axis=1)]
         return labels
 
@@ -82,8 +102,17 @@ class Model:
         return self.decide(self._all_probabilities)
 
     def _probabilities(self, nodes: np.ndarray | slice) -> np.ndarray:
-        weights = self.tree.class_weights(nodes)
+        weights = self._class_weights(nodes)
         return weights / weights[:, self.outputs[0]].sum(axis=1, keepdims=True)
+
+    def _class_weights(self, nodes: np.ndarray | slice) -> np.ndarray:
+        """An empty branch answers with its parent's."""
+        weights = self.tree.class_weights(nodes)
+        empty = ~weights.any(axis=1)
+        if empty.any():
+            weights = weights.copy()
+            weights[empty] = self.tree.class_weights(self.tree.parents[nodes][empty])
+        return weights
 
     @cached_property
     def importances(self) -> np.ndarray:

@@ -109,7 +109,7 @@ class Plan:
     min_leaf_rows: int = 1
     min_split_weight: float = 0.0
     min_leaf_weight: float = 0.0
-    min_gain: float = 0.0  # in total loss, not loss per unit weight
+    min_gain: float = 0.0  # in total loss; for ID3, per unit of the node's weight
     positive_gain: bool = False  # forbids splits that gain nothing
     stop_loss: float = 0.0  # a node with less loss than this is a leaf
     stop_errors: float = 0.0  # as is one with less weight than this outside its heaviest class
@@ -122,7 +122,7 @@ class Plan:
     max_surrogates: int = 0
     has_gaps: np.ndarray | None = None  # uint8 per column: where surrogates are wanted, if not everywhere
     n_declared_classes: int = 0
-    n_table_rows: int = 0  # C4.5's N
+    many_levels: float = np.inf  # C4.5 leaves a column with this many levels out of the average gain
     one_level: bool = False  # C4.5's binary splits
     by_ratio: bool = False  # ID3's gain ratio
     min_gap: float = 0.0  # C4.5 cuts only between values further apart than this

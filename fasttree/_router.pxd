@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t
 
 from fasttree._draft cimport NodeRow
 from fasttree._fork cimport Fork, Level, Surrogate
-from fasttree._table cimport Column
+from fasttree._table cimport Column, Table
 
 
 cdef struct Step:
@@ -24,6 +24,8 @@ cdef class Router:
     cdef Surrogate* surrogates
     cdef int32_t* children
     cdef int32_t* heaviest    # per fork: the branch that a divided row is said to follow
+    cdef int check(self, Table table) except -1
     cdef int32_t branch_at(self, int32_t node, const Column* columns, Py_ssize_t row) noexcept nogil
     cdef int32_t child_at(self, int32_t node, int32_t branch) noexcept nogil
-    cdef int32_t next_node(self, int32_t node, const Column* columns, Py_ssize_t row) noexcept nogil
+    cdef double share_at(self, int32_t node, int32_t child) noexcept nogil
+    cdef int32_t next_node(self, int32_t node, const Column* columns, Py_ssize_t row, bint heaviest) noexcept nogil

@@ -25,6 +25,7 @@ cdef struct Descent:
     const Column* columns
     Py_ssize_t n_rows
     Py_ssize_t* ends
+    bint heaviest
 
 
 @cython.final
@@ -86,6 +87,11 @@ cdef class Router:
         free(self.children)
         free(self.heaviest)
 
+    cdef int check(self, Table table) except -1:
+        if table.n_columns != self.n_columns:
+            raise ValueError(f"X has {table.n_columns} columns, but the tree was grown on {self.n_columns}.")
+        return 0
+
     cdef int32_t branch_at(self, int32_t node, const Column* columns, Py_ssize_t row) noexcept nogil:
         """The branch that a row takes at an inner node, or DIVIDE, STOP or EMPTY."""
         cdef double value
@@ -99,21 +105,25 @@ cdef class Router:
             return self.steps[node].right if branch else node + 1
         return self.children[self.forks[self.fork_index[node]].position + branch]
 
-    cdef int32_t next_node(self, int32_t node, const Column* columns, Py_ssize_t row) noexcept nogil:
-        """Where a row goes next, taking the heaviest branch if it is divided; `node` if it stays."""
+    cdef double share_at(self, int32_t node, int32_t child) noexcept nogil:
+        """The part of a divided row that goes to a child."""
+        return self.nodes[child].weight / self.nodes[node].weight
+
+    cdef int32_t next_node(self, int32_t node, const Column* columns, Py_ssize_t row, bint heaviest) noexcept nogil:
+        """Where a row goes next; `node` if it stays."""
         if self.steps[node].right == 0:
             return node
         cdef int32_t branch = self.branch_at(node, columns, row)
-        if branch == DIVIDE:
+        if branch == DIVIDE and heaviest:
             branch = self.heaviest[self.fork_index[node]]
         return node if branch < 0 else self.child_at(node, branch)
 
-    def descend(self, Table table not None, int n_threads=1):
-        """The node at which each row ends."""
-        check_width(self, table)
+    def descend(self, Table table not None, int n_threads=1, bint heaviest=True):
+        """The node at which each row ends. A divided row takes the `heaviest` branch, or else stops."""
+        self.check(table)
         result = np.empty(table.n_rows, np.intp)
         cdef Py_ssize_t[::1] ends = result
-        cdef Descent descent = Descent(<void*>self, NULL, table.columns, table.n_rows, &ends[0])
+        cdef Descent descent = Descent(<void*>self, NULL, table.columns, table.n_rows, &ends[0], heaviest)
         cdef Crew crew
         if table.n_rows <= TASK_ROWS:
             with nogil:
@@ -124,12 +134,6 @@ cdef class Router:
             with nogil:
                 crew.run(descend_task, &descent, (table.n_rows + TASK_ROWS - 1) // TASK_ROWS)
         return result
-
-
-cdef int check_width(Router router, Table table) except -1:
-    if table.n_columns != router.n_columns:
-        raise ValueError(f"X has {table.n_columns} columns, but the tree was grown on {router.n_columns}.")
-    return 0
 
 
 cdef Py_ssize_t take_levels(const Level[::1] levels, Py_ssize_t start, int32_t node, int32_t rank, Test* test) noexcept:
@@ -168,7 +172,7 @@ cdef void descend_rows(Router router, const Descent* descent, Py_ssize_t start, 
             if (value <= steps[node].threshold) | (value > steps[node].threshold):
                 nodes[lane] = node + 1 + ((steps[node].right - node - 1) & -<int32_t>(value > steps[node].threshold))
             else:
-                nodes[lane] = router.next_node(node, columns, rows[lane])
+                nodes[lane] = router.next_node(node, columns, rows[lane], descent.heaviest)
                 if nodes[lane] == node:
                     descent.ends[rows[lane]] = node
                     if start < stop:

@@ -8,9 +8,10 @@ cdef enum Missing:
 
 cdef struct Limits:
     int64_t max_depth, max_leaves, min_split_rows, min_leaf_rows, max_features, max_surrogates
-    double min_split_weight, min_leaf_weight, min_gain, stop_loss, stop_errors, category_penalty, min_gap
+    double min_split_weight, min_leaf_weight, min_gain, stop_loss, stop_errors, category_penalty
+    double min_gap, many_levels
     int missing
-    int64_t n_table_rows, n_declared_classes
+    int64_t n_declared_classes
     bint positive_gain, random_cuts, one_level, by_ratio, skip_blocks, vectors
     uint64_t seed
     int64_t team_cells

@@ -9,6 +9,7 @@ from fasttree._stats cimport MASS, ROWS, Stats
 cdef struct Cut:
     double gain     # -inf if there is none
     double earlier  # the best gain among the cuts before it, as far as they cleared the bar
+    int64_t mass    # on the left
     int32_t low     # positions of the values on either side; `high` is missing's if all known rows go left
     int32_t high
     bint missing_left
@@ -44,14 +45,14 @@ cdef inline bint offer(Scan* scan, double gain, int64_t rows, int64_t mass, int3
     if not (gain > scan.bar and is_allowed(scan, rows, mass)):
         return False
     scan.cut.earlier = scan.cut.gain
-    scan.cut.gain, scan.cut.low, scan.cut.high = gain, low, high
+    scan.cut.gain, scan.cut.mass, scan.cut.low, scan.cut.high = gain, mass, low, high
     scan.bar = gain + scan.margin
     return True
 
 
 cdef inline void start_pass(Scan* scan, double bar, bint missing_left) noexcept nogil:
     scan.bar = bar
-    scan.cut = Cut(-INFINITY, -INFINITY, 0, 0, missing_left)
+    scan.cut = Cut(-INFINITY, -INFINITY, 0, 0, 0, missing_left)
 
 
 cdef inline bint is_monotonic(const Scan* scan, double left, double right) noexcept nogil:

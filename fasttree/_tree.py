@@ -1,6 +1,6 @@
 """A finished tree: flat arrays in pre-order, for two-way and multiway nodes alike."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 from functools import cached_property
 from typing import Any
@@ -134,6 +134,16 @@ class Tree:
         owners, nodes = self._owners[2], np.arange(len(self))[nodes]
         starts, stops = np.searchsorted(owners, [nodes, self.nodes["end"][nodes]])
         return sum_counts(self.counts, starts, stops, self.n_classes)
+
+    def batches(self, nodes: np.ndarray) -> list[np.ndarray]:
+        """The nodes in parts whose class weights take little memory."""
+        return np.array_split(nodes, 1 + len(nodes) * self.n_classes // 2**22)
+
+    def each_node(self, measure: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """Apply a function of rows of class weights to every node."""
+        return np.concatenate(
+            [measure(self.class_weights(batch)) for batch in self.batches(np.arange(len(self)))]
+        )
 
     @cached_property
     def _all_class_weights(self) -> np.ndarray:

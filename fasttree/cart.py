@@ -16,6 +16,7 @@ from ._growing import grow, open_crew
 from ._model import Model
 from ._parameters import NONE, Accepted, instance, number, one_of, share, whole
 from ._plan import UNLIMITED, Criterion, Plan, Sample
+from ._predict import predict_estimates
 from ._schema import Classes, Encoded, Schema, read_labels, read_numbers
 
 
@@ -154,5 +155,5 @@ class CARTRegressor(RegressorMixin, _CART):
 
     def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
         """Each row's estimate, with one column an output if there are several."""
-        estimates = self._fitted.estimates(self._descend(self._open(X)))
+        estimates = predict_estimates(*self._open(X))
         return estimates[:, 0] if estimates.shape[1] == 1 else estimates

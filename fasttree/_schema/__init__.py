@@ -8,7 +8,7 @@ Data flows one way::
 
 from .encoded import Encoded
 from .feature import Feature
-from .fitting import read_table
+from .fitting import read_levels, read_table
 from .labels import Classes, read_labels
 from .schema import Schema
 from .targets import read_numbers, read_weights
@@ -19,6 +19,7 @@ __all__ = [
     "Feature",
     "Schema",
     "read_labels",
+    "read_levels",
     "read_numbers",
     "read_table",
     "read_weights",

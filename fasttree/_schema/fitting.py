@@ -9,13 +9,24 @@ from .advice import check_many_numbers, check_text
 from .column import Column
 from .encoded import Encoded, engine_matrix
 from .feature import Feature, Features
-from .levels import learn_levels
+from .levels import factorize, learn_levels
 from .messages import check_length, quote
 from .numeric import dtype_name, may_merge, to_numbers, warn_if_merged
 from .schema import Schema, find_column
-from .table import Table, open_features
+from .table import Table, open_features, open_table
 
 LevelRule = Literal["typed", "booleans", "all"]
+
+
+def read_levels(values: Any, argument: str, n_rows: int | None) -> np.ndarray:
+    """One column of anything as int64 codes, equal where its values are, and -1 where one is missing."""
+    table = open_table(values, argument, vectors=True)
+    if table.n_columns != 1 or table.n_rows == 0:
+        shape = (table.n_rows, table.n_columns)
+        raise ValueError(f"{argument} has shape {shape}. Give one column with at least one value.")
+    if n_rows not in (None, table.n_rows):
+        raise ValueError(f"{argument} has {table.n_rows} values but y has {n_rows}. Give one for each label.")
+    return factorize(table.read(0, argument))[1].astype(np.int64)
 
 
 def read_table(

@@ -52,7 +52,7 @@ class Condition:
         return known.replace("{}", name, 1) + " or missing" * self.missing
 
 
-def test_conditions(
+def conditions_of(
     model: Model, column: int, kind: int, threshold: float, levels: np.ndarray, n_branches: int
 ) -> list[Condition]:
     """Each branch's condition under one test, as far as the test itself decides."""
@@ -78,7 +78,7 @@ def branch_conditions(model: Model, node: int) -> list[Condition]:
     tree = model.tree
     record = tree.nodes[node]
     column, kind, missing = int(record["feature"]), int(record["kind"]), int(record["missing"])
-    conditions = test_conditions(
+    conditions = conditions_of(
         model, column, kind, float(record["threshold"]), tree.levels_of(node), int(record["n_children"])
     )
     if missing >= 0 and not len(tree.surrogates_of(node)):
@@ -87,6 +87,18 @@ def branch_conditions(model: Model, node: int) -> list[Condition]:
             codes = frozenset(range(model.schema.n_levels[column])) - (conditions[1 - missing].codes or set())
         conditions[missing] = replace(conditions[missing], codes=codes, missing=True)
     return conditions
+
+
+def surrogate_conditions(model: Model, node: int) -> list[list[Condition]]:
+    """For each of a node's surrogates, best first, the conditions that send a row left and right."""
+    found = []
+    for rank, row in enumerate(model.tree.surrogates_of(node), 1):
+        levels = model.tree.levels_of(node, rank)
+        conditions = conditions_of(
+            model, int(row["feature"]), row["kind"], float(row["threshold"]), levels, 2
+        )
+        found.append(conditions[::-1] if row["flipped"] else conditions)
+    return found
 
 
 def printable(text: str) -> str:

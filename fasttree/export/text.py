@@ -3,7 +3,8 @@
 import numpy as np
 
 from .._model import Model
-from .conditions import branch_conditions, printable
+from .._tree import DIVIDE
+from .conditions import branch_conditions, printable, surrogate_conditions
 
 
 def to_text(model: Model, max_depth: int | None, max_levels: int | None) -> str:
@@ -14,6 +15,8 @@ def to_text(model: Model, max_depth: int | None, max_levels: int | None) -> str:
         node, condition, lead, indent = pending.pop()
         line = f"{lead}[{node}] {condition}: {describe_node(model, node)}"
         children = list(tree.children(node))
+        if children and (route := describe_missing(model, node, max_levels)):
+            line += f"; {route}"
         if children and tree.depths[node] == max_depth:
             line += f" ... {tree.nodes['end'][node] - node - 1:,} more nodes"
         elif children:
@@ -24,10 +27,26 @@ def to_text(model: Model, max_depth: int | None, max_levels: int | None) -> str:
     return "\n".join(lines)
 
 
+def describe_missing(model: Model, node: int, max_levels: int | None = None) -> str:
+    """What an inner node does with a missing value, unless a child's condition already says so."""
+    tree, features = model.tree, model.schema.features
+    name, missing = printable(features[tree.nodes["feature"][node]].name), tree.nodes["missing"][node]
+    if missing < 0:
+        return f"a missing {name} {'is divided among the branches' if missing == DIVIDE else 'stops here'}"
+    children, routes = list(tree.children(node)), []
+    for conditions in surrogate_conditions(model, node):
+        routes.append(
+            f"[{children[0]}] if {conditions[0].describe(model, max_levels)}, [{children[1]}] if {conditions[1].describe(model, max_levels)}"
+        )
+    return f"a missing {name} goes to {', else '.join(routes)}, else [{children[missing]}]" if routes else ""
+
+
 def describe_node(model: Model, node: int) -> str:
     """A node's rows and its prediction: the estimate, or the class and its distribution."""
     n_rows, weight = model.tree.nodes[["n_rows", "weight"]][node].tolist()
     size = f"n={n_rows}" if weight == n_rows else f"n={n_rows}, weight={weight:.6g}"
+    if model.divides and weight != n_rows:  # parts of rows are not worth counting
+        size = f"n={weight:.6g}"
     nodes = np.array([node])
     estimates = model.estimates(nodes)[0]
     if not model.classes:

@@ -1,0 +1,91 @@
+"""ID3 (Quinlan 1986): a branch for every level of the most informative column."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from ._crew import Crew
+from ._multiway import ID3Splitter
+from ._parameters import Accepted, number, one_of, whole
+from ._plan import UNLIMITED, Criterion, Missing, Plan, Sample
+from ._quinlan import QuinlanClassifier
+from ._tree import Tree
+from .pruning.quinlan import prune_by_errors
+
+
+class ID3Classifier(QuinlanClassifier):
+    """ID3 tree (Quinlan 1986): every column is categorical, and is used at most once on a path.
+
+    A node splits until it is pure or no column divides it, even at zero gain. An empty branch predicts
+    its parent's distribution. Missing is a level of its own; where a node had no such rows in training,
+    a missing or unseen value stops there.
+
+    Parameters
+    ----------
+    criterion : {"entropy", "gini", "gain_ratio"}, default="entropy"
+        What ranks the columns. Gain ratio takes away the edge of columns with many levels.
+    min_gain : float, default=0.0
+        Columns that gain less than this, in bits or Gini impurity, are not considered. 1e-6 stops as
+        Weka's Id3 does.
+    min_samples_split : int, default=2
+        A node with fewer rows is a leaf.
+    prune : {None, "error_based", "reduced_error"}, default=None
+        C4.5's pessimistic pruning (without subtree raising), or pruning on held-out rows.
+    confidence : float in (0, 0.5], default=0.25
+        For error-based pruning; lower values prune more.
+    folds : int, default=3
+        Reduced-error pruning holds out one row in this many.
+    max_depth : int, optional
+        The most splits on a path.
+    categorical_features : "from_dtype", or names, positions or a mask, default="from_dtype"
+        Every column is categorical anyway; listing one silences the warning for text that holds numbers.
+    on_unseen : {"warn", "ignore", "error"}, default="warn"
+        What to do about a level not seen in training, which is treated as missing.
+    n_jobs : int, optional
+        Threads, with -1 for all cores. The tree does not depend on it.
+    verbose : bool, default=False
+        Show a progress bar.
+    """
+
+    _accepted: ClassVar[Mapping[str, Accepted]] = {
+        **QuinlanClassifier._accepted,
+        "criterion": one_of("entropy", "gini", "gain_ratio"),
+        "min_gain": number(0),
+        "min_samples_split": whole(2),
+    }
+    _levels = "all"
+
+    criterion: str
+    min_gain: float
+    min_samples_split: int
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "entropy",
+        min_gain: float = 0.0,
+        min_samples_split: int = 2,
+        prune: str | None = None,
+        confidence: float = 0.25,
+        folds: int = 3,
+        max_depth: int | None = None,
+        categorical_features: Any = "from_dtype",
+        on_unseen: str = "warn",
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+    def _plan(self, sample: Sample, n_declared_classes: int) -> Plan:
+        return Plan(
+            Criterion.GINI if self.criterion == "gini" else Criterion.ENTROPY,
+            sample.schema.n_levels,
+            splitter=ID3Splitter,
+            missing=Missing.OWN_BRANCH,
+            max_depth=min(self.max_depth or UNLIMITED, UNLIMITED),
+            min_split_rows=min(self.min_samples_split, UNLIMITED),
+            min_gain=self.min_gain,
+            by_ratio=self.criterion == "gain_ratio",
+        )
+
+    def _finish(self, tree: Tree, sample: Sample, crew: Crew) -> Tree:
+        return prune_by_errors(tree, self.confidence) if self.prune == "error_based" else tree

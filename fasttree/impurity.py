@@ -1,0 +1,74 @@
+"""The measures behind the splits, as plain functions of labels.
+
+Each takes `sample_weight`. In `x`, each distinct value is a branch, and so is missing.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy.special import xlogy
+
+from ._parameters import check, number, one_of
+from ._schema import read_levels, read_weights
+
+__all__ = ["conditional_entropy", "entropy", "gain_ratio", "gini", "information_gain"]
+
+
+def entropy(y: Any, *, base: float = 2, sample_weight: Any = None) -> float:
+    """The entropy of the labels, in bits unless `base` says otherwise."""
+    check("base", base, number(1, brackets="()"), "entropy")
+    labels, weights = _read(y, sample_weight)
+    return _impurity(np.zeros_like(labels), labels, weights, "entropy") / math.log2(base)
+
+
+def gini(y: Any, *, sample_weight: Any = None) -> float:
+    """The chance that two labels drawn at random, with replacement, differ."""
+    labels, weights = _read(y, sample_weight)
+    return _impurity(np.zeros_like(labels), labels, weights, "gini")
+
+
+def conditional_entropy(x: Any, y: Any, *, sample_weight: Any = None) -> float:
+    """The mean entropy of `y` within the branches of `x`, in bits."""
+    labels, weights = _read(y, sample_weight)
+    return _impurity(read_levels(x, "x", len(labels)) + 1, labels, weights, "entropy")
+
+
+def information_gain(x: Any, y: Any, *, criterion: str = "entropy", sample_weight: Any = None) -> float:
+    """How far a split on `x` lowers the entropy of `y` in bits, or with "gini" its Gini impurity."""
+    check("criterion", criterion, one_of("entropy", "gini"), "information_gain")
+    labels, weights = _read(y, sample_weight)
+    return _gain(read_levels(x, "x", len(labels)) + 1, labels, weights, criterion)
+
+
+def gain_ratio(x: Any, y: Any, *, sample_weight: Any = None) -> float:
+    """The information gain over the entropy of `x` itself; 0 if `x` has one value."""
+    labels, weights = _read(y, sample_weight)
+    branches = read_levels(x, "x", len(labels)) + 1
+    split_information = _impurity(np.zeros_like(labels), branches, weights, "entropy")
+    return _gain(branches, labels, weights, "entropy") / split_information if split_information else 0.0
+
+
+def _read(y: Any, sample_weight: Any) -> tuple[np.ndarray, np.ndarray]:
+    labels = read_levels(y, "y", None)
+    if labels.min() < 0:
+        raise ValueError(f"y is missing at row {labels.argmin()}. Drop that row or give it a label.")
+    weights = read_weights(sample_weight, len(labels))
+    return labels, np.ones(len(labels)) if weights is None else weights / weights.max()
+
+
+def _gain(branches: np.ndarray, labels: np.ndarray, weights: np.ndarray, criterion: str) -> float:
+    before = _impurity(np.zeros_like(labels), labels, weights, criterion)
+    return max(0.0, before - _impurity(branches, labels, weights, criterion))
+
+
+def _impurity(branches: np.ndarray, labels: np.ndarray, weights: np.ndarray, criterion: str) -> float:
+    """The weighted mean over the branches, from the cells of their table that hold anything."""
+    cells, cell_of = np.unique(branches << 32 | labels, return_inverse=True)
+    cell_weights = np.bincount(cell_of, weights)
+    branch_of, cell_weights = cells[cell_weights > 0] >> 32, cell_weights[cell_weights > 0]
+    shares = cell_weights / np.bincount(branch_of, cell_weights)[branch_of]
+    losses = (
+        cell_weights * (1 - shares) if criterion == "gini" else -xlogy(cell_weights, shares) / math.log(2)
+    )
+    return float(losses.sum() / cell_weights.sum()) + 0.0

@@ -1,0 +1,80 @@
+"""Which subtrees to keep, given what each node would cost as a leaf."""
+
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, uint8_t
+
+import numpy as np
+
+
+def cheapest_subtree(const int32_t[::1] parents, const double[:] costs, const double[:] staying, double margin):
+    """Mark, children first, each node that costs less as a leaf than its subtree does plus `margin`.
+
+    `staying` is the cost of the rows that end at a node even if it keeps its children.
+    """
+    cdef Py_ssize_t node, n = len(parents)
+    cdef double[::1] below = np.array(staying)
+    result = np.zeros(n, bool)
+    cdef uint8_t[::1] marked = result.view(np.uint8)
+    with nogil:
+        for node in range(n - 1, -1, -1):
+            marked[node] = node == n - 1 or parents[node + 1] != node or costs[node] < below[node] + margin
+            if node:
+                below[parents[node]] += costs[node] if marked[node] else below[node]
+    return result
+
+
+cdef struct Link:
+    # A collapse that is still a step of its own, in a skew heap with the strongest on top.
+    double gain       # the risk that its splits remove
+    double alpha      # per split
+    int32_t n_splits
+    int32_t left, right
+    int32_t below     # the heap of the links under this node
+
+
+cdef inline int32_t meld(Link* links, int32_t first, int32_t second) noexcept nogil:
+    cdef int32_t top = -1
+    cdef int32_t* slot = &top
+    while first >= 0 and second >= 0:
+        if links[second].alpha > links[first].alpha:
+            first, second = second, first
+        slot[0] = first
+        slot = &links[first].left
+        links[first].right, first = links[first].left, links[first].right
+    slot[0] = max(first, second)
+    return top
+
+
+def weakest_links(const int32_t[::1] parents, const double[:] gains):
+    """The alpha at which each node of a two-way tree stops splitting, and its own alpha; -inf for leaves.
+
+    `gains` is the risk that each split removes. A node's own alpha is the mean gain of its split and of
+    the splits below that outlast it, which are the strongest links under it. Each link is absorbed once,
+    so the whole takes O(n log n). A split also ends with its parent, which gives the first result.
+    """
+    cdef Py_ssize_t node, n = len(parents)
+    cdef double[::1] memory = np.empty(n * sizeof(Link) // 8)
+    cdef Link* links = <Link*>&memory[0]
+    cdef Link* link
+    cdef int32_t top
+    result = np.full((2, n), -INFINITY)
+    cdef double[:, ::1] alphas = result
+    with nogil:
+        for node in range(n):
+            links[node] = Link(gains[node], gains[node], 1, -1, -1, -1)
+        for node in range(n - 2, -1, -1):
+            if parents[node + 1] != node:
+                continue
+            link = &links[node]
+            top = link.below
+            while top >= 0 and links[top].alpha >= link.alpha:
+                link.gain += links[top].gain
+                link.n_splits += links[top].n_splits
+                link.alpha = link.gain / link.n_splits
+                top = meld(links, links[top].left, links[top].right)
+            link.left, alphas[1, node] = top, link.alpha
+            if node:
+                links[parents[node]].below = meld(links, links[parents[node]].below, node)
+        for node in range(n):
+            alphas[0, node] = min(alphas[1, node], alphas[0, parents[node]]) if node else alphas[1, node]
+    return result
