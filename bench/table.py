@@ -1,0 +1,107 @@
+"""Prints Markdown tables of fasttree's time and memory beside its peers', all measured in this run."""
+
+import argparse
+import os
+import platform
+import re
+from importlib.metadata import version
+from pathlib import Path
+
+from cases import GROUPS, PACKAGES
+from measure import REPEATS, SLOW, measure
+
+import fasttree
+
+
+def seconds(result):
+    return f"{result.seconds:.2f} s" if result.seconds >= 0.1 else f"{1000 * result.seconds:.3g} ms"
+
+
+def times(ratio):
+    return "-" if ratio is None else f"{ratio:.3g}x" if ratio < 100 else f"{ratio:.0f}x"
+
+
+def megabytes(size):
+    return "-" if size is None else f"{size / 1e6:,.1f} MB"
+
+
+def speed(case, other_name, scale):
+    ours, other = measure(case.ours, scale), measure(case.other, scale)
+    ratio = other.seconds / ours.seconds
+    return {
+        "fasttree": seconds(ours),
+        other_name: seconds(other),
+        "Ratio": times(ratio),
+        "Target": times(case.target),
+        "Met": "-" if case.target is None else "yes" if ratio >= case.target else "no",
+        "Leaves": " / ".join("-" if side.leaves is None else f"{side.leaves:,}" for side in (ours, other)),
+    }
+
+
+def portable(case, other_name, scale):
+    row, result = speed(case, other_name, scale), measure(case.ours.but(portable=True), scale)
+    ratio = measure(case.other, scale).seconds / result.seconds
+    return row | {"Portable path": f"{seconds(result)} ({times(ratio)})"}
+
+
+def memory(case, other_name, scale):
+    ours = measure(case.ours, scale)
+    return {
+        "fasttree": megabytes(ours.peak),
+        "Bound": megabytes(ours.bound),
+        "Met": "-" if ours.peak is None else "yes" if ours.peak <= ours.bound else "no",
+        other_name: megabytes(measure(case.other, scale).peak),
+    }
+
+
+LAYOUTS = {"speed": speed, "portable": portable, "memory": memory}
+
+
+def describe_machine():
+    cpuinfo = Path("/proc/cpuinfo")
+    text = cpuinfo.read_text() if cpuinfo.exists() else ""
+    named = re.search(r"model name\s*: (.*)", text)
+    cpu = (named[1] if named else platform.processor() or "Unknown CPU") + " with AVX2" * (" avx2" in text)
+    versions = ", ".join(f"{package} {version(package)}" for package in PACKAGES)
+    return (
+        f"{cpu}, {os.cpu_count()} logical cores, {platform.system()} {platform.machine()}. "
+        f"Python {platform.python_version()}, fasttree {fasttree.__version__}, {versions}."
+    )
+
+
+def print_group(group, cases, scale):
+    print(f"\n### {group.title}\n", flush=True)
+    for case in cases:
+        row = {"Case": case.name} | LAYOUTS[group.layout](case, group.other, scale)
+        if case is cases[0]:
+            print(f"| {' | '.join(row)} |\n|---|{'--:|' * (len(row) - 1)}")
+        print(f"| {' | '.join(row.values())} |", flush=True)
+
+
+def main():
+    listing = {name: [case.name for case in group.cases] for name, group in GROUPS.items()}
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog="groups and their cases:\n" + "\n".join(f"  {k}: {' '.join(v)}" for k, v in listing.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("names", nargs="*", metavar="GROUP-or-CASE", help="by default, every group")
+    parser.add_argument("--scale", type=float, default=1.0, help="the share of each workload's rows to use")
+    arguments = parser.parse_args()
+    names, scale = set(arguments.names or GROUPS), arguments.scale
+    if unknown := names.difference(listing, *listing.values()):
+        parser.error(f"no group or case is called {', '.join(sorted(unknown))}; --help lists them")
+    if not 0 < scale <= 1:
+        parser.error(f"--scale is {scale}; give a number in (0, 1]")
+
+    print(describe_machine())
+    print(f"Wall-clock times, best of at least {REPEATS}; a peer that takes over {SLOW:g} s is timed once.")
+    if scale != 1:
+        print(f"Workloads are cut to {scale:g} of their rows. The targets are for the full size.")
+    for name, group in GROUPS.items():
+        if cases := [case for case in group.cases if names & {name, case.name}]:
+            print_group(group, cases, scale)
+
+
+if __name__ == "__main__":
+    main()
