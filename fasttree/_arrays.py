@@ -2,11 +2,17 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ._model import Model
-from ._tree import Kind
+from ._predict import decision_path, predict_estimates
+from ._schema import Encoded
+from ._surgery import with_fields
+from ._table import Table
+from ._tree import DIVIDE, STOP, Kind, Tree
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:
@@ -80,6 +86,49 @@ class TreeArrays:
         for output, columns in enumerate(self._model.outputs):
             value[:, output, : self.n_classes[output]] = estimates[:, columns]
         return _read_only(value)
+
+    def _open(self, X: Any) -> Table:
+        schema = self._model.schema
+        return Table(schema.encode(X, on_unseen="ignore", owner="tree_"), schema.n_levels)
+
+    def apply(self, X: Any) -> np.ndarray:
+        """The leaf of each row."""
+        return self._model.tree.router.descend(self._open(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's entry of `value`, without the axis of outputs if there is just one."""
+        values = self.value[self.apply(X)]
+        return values[:, 0] if self.n_outputs == 1 else values
+
+    def decision_path(self, X: Any) -> sparse.csr_matrix:
+        return decision_path(self._model, self._open(X))
+
+    def compute_feature_importances(self, normalize: bool = True) -> np.ndarray:
+        """Each column's gain, as a share of all or else per unit of the root's weight."""
+        if normalize:
+            return self._model.importances.copy()
+        return self._model.gain_by_column / self._nodes["weight"][0]
+
+    def compute_partial_dependence(self, X: Any, target_features: Any, out: np.ndarray) -> None:
+        """Add to `out` the mean estimate at each row of `X`, a grid of values of the `target_features`.
+
+        At a split on any other column, a row is divided as the training rows were.
+        """
+        grid, tree, schema = np.asarray(X, float), self._model.tree, self._model.schema
+        columns = dict.fromkeys(range(self.n_features), np.full(len(grid), np.nan))
+        columns.update(zip(map(schema.position, target_features), grid.T, strict=True))
+        tree = with_fields(tree, missing=np.where(self._is_leaf, STOP, DIVIDE))
+        tree = Tree(
+            tree.nodes,
+            tree.values,
+            tree.levels[tree.levels["rank"] == 0],
+            tree.surrogates[:0],
+            tree.counts,
+            tree.n_columns,
+            tree.n_classes,
+        )
+        table = Table(Encoded(len(grid), self.n_features, None, columns), schema.n_levels)
+        out += predict_estimates(replace(self._model, tree=tree, divides=True), table, 1)[:, 0]
 
     def compute_node_depths(self) -> np.ndarray:
         """Each node's depth, the root's being 1 as in scikit-learn."""

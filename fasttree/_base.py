@@ -1,25 +1,26 @@
-"""What the four estimators share: the scikit-learn protocol, and every use of a fitted model."""
+"""What the four estimators share: the scikit-learn protocol, fitted attributes and prediction."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import NotFittedError
+from sklearn.base import ClassifierMixin
+from sklearn.utils import metadata_routing
 
-from ._growing import count_threads
-from ._model import Model
-from ._parameters import FLAG, N_JOBS, NONE, Accepted, check, check_all, one_of, whole
+from ._deploying import Deploying
+from ._editing import Editing
+from ._parameters import FLAG, N_JOBS, NONE, Accepted, check_all, one_of, whole
 from ._predict import decision_path, end_ids, predict_estimates, predict_labels
+from ._reading import Reading
 from ._schema import Encoded, Schema, read_table, read_weights
-from ._table import Table, check_row_count
-from .export.text import to_text
+from ._table import check_row_count
 
 
-class BaseTree(BaseEstimator):
+class BaseTree(Reading, Editing, Deploying):
     """All that `fit` learns is one immutable `Model`, set last, so a failed fit changes nothing."""
 
+    __metadata_request__predict: ClassVar = {"check_input": metadata_routing.UNUSED}
     _accepted: ClassVar[Mapping[str, Accepted]] = {
         "max_depth": NONE | whole(1),
         "on_unseen": one_of("warn", "ignore", "error"),
@@ -30,10 +31,7 @@ class BaseTree(BaseEstimator):
 
     max_depth: int | None
     categorical_features: Any
-    on_unseen: str
-    n_jobs: int | None
     verbose: bool
-    _model: Model
 
     def _keep(self, arguments: Mapping[str, Any]) -> None:
         """Store a constructor's arguments as they are, as scikit-learn requires."""
@@ -43,16 +41,6 @@ class BaseTree(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_model" in vars(self)
-
-    @property
-    def _fitted(self) -> Model:
-        try:
-            return self._model
-        except AttributeError:
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.") from None
 
     def _read(self, X: Any, sample_weight: Any) -> tuple[Schema, Encoded, np.ndarray | None]:
         """Check the parameters, and read the training table and its weights."""
@@ -73,21 +61,6 @@ class BaseTree(BaseEstimator):
             present=None if weights is None else weights > 0,
         )
         return schema, encoded, weights if one_each else read_weights(sample_weight, encoded.n_rows)
-
-    def _open(self, X: Any) -> tuple[Model, Table, int]:
-        """The model, new rows as it reads them, and the threads that they are worth."""
-        model, owner = self._fitted, type(self).__name__
-        table = Table(model.schema.encode(X, on_unseen=self.on_unseen, owner=owner), model.schema.n_levels)
-        if table.n_rows < 50_000:
-            return model, table, 1
-        check("n_jobs", self.n_jobs, N_JOBS, owner)
-        return model, table, count_threads(self.n_jobs)
-
-    def _with(self, model: Model) -> Self:
-        """An estimator with the same parameters and another model."""
-        other = type(self).__new__(type(self))
-        vars(other).update(vars(self), _model=model)
-        return other
 
     @property
     def n_features_in_(self) -> int:
@@ -125,22 +98,10 @@ class BaseTree(BaseEstimator):
         """The number of leaves, empty ones included."""
         return int(self._fitted.tree.is_leaf.sum() + self._model.ids.n_empty.sum())
 
-    def to_text(self, *, max_depth: int | None = None, max_levels: int | None = None) -> str:
-        """The tree as text, one line a node: its id, condition, rows and prediction.
-
-        Parameters
-        ----------
-        max_depth : int, optional
-            Leave out deeper nodes; a line says where there are more.
-        max_levels : int, optional
-            Shorten longer sets of levels. By default the text is the whole model.
-        """
-        check("max_depth", max_depth, NONE | whole(0), "to_text")
-        check("max_levels", max_levels, NONE | whole(1), "to_text")
-        return to_text(self._fitted.spelled_out(), max_depth, max_levels)
-
 
 class BaseClassifier(ClassifierMixin, BaseTree):
+    __metadata_request__predict_proba: ClassVar = {"check_input": metadata_routing.UNUSED}
+
     @property
     def classes_(self) -> Any:
         """The sorted labels seen; a list of them if there are several outputs."""

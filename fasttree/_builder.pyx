@@ -10,13 +10,15 @@ from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from fasttree._columns cimport LEFT, RIGHT, free_node
+from fasttree._columns cimport LEFT, RIGHT, Node, Segment, free_node, new_node
 from fasttree._crew cimport Crew
-from fasttree._draft cimport Record, flatten
+from fasttree._draft cimport Arena, Record, flatten
 from fasttree._memory cimport allocate
 from fasttree._presort cimport Presorted
-from fasttree._rules cimport Limits, Rules
+from fasttree._rules cimport SURROGATE, Limits, Rules
+from fasttree._splitter cimport Splitter
 from fasttree._stats cimport ENTROPY, Target
+from fasttree._surrogates cimport SurrogateSearch
 from fasttree._table cimport Table
 from fasttree._worker cimport Task, Worker, count_values
 
@@ -136,20 +138,17 @@ cdef class Growth:
     cdef Py_ssize_t grain
     cdef const int32_t[::1] n_levels
     cdef const int8_t[::1] direction
-    cdef const uint8_t[::1] has_gaps
 
     def __cinit__(self, Builder builder, plan):
         cdef Worker worker
         cdef Limits limits = vars(plan)
         cdef int thread, size = builder.crew.size
         self.crew, self.workers = builder.crew, []
-        self.n_levels, self.direction, self.has_gaps = plan.n_levels, plan.direction, plan.has_gaps
+        self.n_levels, self.direction = plan.n_levels, plan.direction
         self.rules.limits, self.rules.n_columns = limits, builder.table.n_columns
         self.rules.n_levels = &self.n_levels[0]
         if plan.direction is not None:
             self.rules.direction = &self.direction[0]
-        if plan.has_gaps is not None:
-            self.rules.has_gaps = &self.has_gaps[0]
         self.team = <void**>allocate(2 * size, sizeof(void*))
         for thread in range(size):
             worker = Worker(limits.vectors)
@@ -160,6 +159,9 @@ cdef class Growth:
             worker.measurer.target, worker.rows_per_weight = builder.target, builder.rows_per_weight
             worker.splitter.scan.skip_blocks = limits.skip_blocks
             worker.splitter.scan.avx2 = limits.vectors and HAS_AVX2
+            if limits.missing == SURROGATE:
+                worker.stand_ins = SurrogateSearch()
+                worker.stand_ins.set_up(&self.rules, worker.columns, self.crew)
             self.workers.append(worker)
             self.team[thread], self.team[size + thread] = <void*>worker, <void*>worker.splitter
         if size > 1:
@@ -219,6 +221,18 @@ cdef list one_each(Tasks tasks):
     return [stacks[i] for i in np.argsort(sizes)]
 
 
+cdef find_gaps(const Node* root, Py_ssize_t n_columns):
+    cdef uint8_t[::1] has_gaps = np.zeros(n_columns, np.uint8)
+    cdef const Segment* segment
+    cdef Py_ssize_t i
+    for i in range(root.n_segments):
+        segment = &root.segments[i]
+        has_gaps[segment.column] = (
+            segment.n_known < segment.length if segment.dictionary == NULL else segment.dictionary.has_missing
+        )
+    return has_gaps
+
+
 @cython.final
 cdef class Builder:
     """Presorts a sample once, and grows trees on it or on parts of it."""
@@ -263,10 +277,11 @@ cdef class Builder:
                 self.xlogx[i] = <int64_t>(i * log(i) * scale + 0.5)
         self.target.xlogx, self.target.xlogx_unit = &self.xlogx[0], 1 / scale
 
-    def grow(self, plan, const uint8_t[::1] keep=None):
-        """Grow a tree, and return its arrays. Growing on every row uses the builder up.
+    def grow(self, plan, const uint8_t[::1] keep=None, bint for_scoring=False):
+        """Grow a tree, and return its arrays. Splitting every row uses the builder up.
 
-        `keep` marks the table's rows to grow on; they are filtered out of the presorted columns.
+        `keep` marks the table's rows to grow on; they are filtered out of the presorted columns. A tree
+        grown `for_scoring` has only the surrogates that the sample's own rows could need.
         """
         if self.presorted is None:
             raise ValueError("This builder has been used up.")
@@ -274,10 +289,17 @@ cdef class Builder:
         cdef Worker leader = growth.workers[0]
         cdef Tasks stack = Tasks()
         cdef Presorted presorted = self.presorted
-        cdef uint8_t[::1] sides
+        cdef uint8_t[::1] sides, has_gaps
         cdef Py_ssize_t i
         leader.current = Task(NULL, &growth.root, NULL, 0, 0, 0, plan.seed, -INFINITY, INFINITY, 0, 0)
-        if keep is None:
+        if for_scoring:
+            has_gaps = find_gaps(presorted.root, self.table.n_columns)
+            growth.rules.has_gaps = &has_gaps[0]
+        if keep is None and plan.max_depth == 0:
+            leader.current.node = new_node(0)
+            leader.current.node[0] = presorted.root[0]
+            leader.current.node.n_segments = 0
+        elif keep is None:
             self.presorted = None
             leader.current.node, presorted.root = presorted.root, NULL
         else:
@@ -292,3 +314,29 @@ cdef class Builder:
         arenas, n_values = [(<Worker>worker).arena for worker in growth.workers], count_values(leader)
         growth.workers = growth.idle = leader = stack = presorted = None
         return flatten(&growth.root, arenas, n_values)
+
+    def rate_columns(self, plan):
+        """The best split of the whole sample on each column that has one, as the arrays of a stump.
+
+        Only the stump's root is filled in. Each comes with the score by which the algorithm ranks it.
+        """
+        cdef Growth growth = Growth(self, plan)
+        cdef Worker worker = growth.workers[0]
+        cdef Splitter splitter = worker.splitter
+        cdef const Node* root = self.presorted.root
+        cdef Py_ssize_t i
+        cdef Record record = Record(0, 0, NULL, NULL, NULL, 0, 0)
+        worker.measurer.measure(root)
+        if worker.measurer.stats.is_pure:
+            return []
+        splitter.survey(root, &worker.measurer.stats, 0, -INFINITY, INFINITY)
+        stumps = []
+        for i in range(root.n_segments):
+            splitter.best = splitter.search.candidates[i].cut.gain = -INFINITY
+            with nogil:
+                splitter.rate(i)
+            if splitter.search.candidates[i].cut.gain > -INFINITY:
+                arena = Arena()
+                record.fork = splitter.fork_of(i, arena)
+                stumps.append((flatten(&record, [arena], 0), splitter.score_of(i)))
+        return stumps

@@ -21,6 +21,7 @@ cdef enum Side:
 cdef struct Dictionary:
     # The distinct values of a coded column, ascending. Code `n_known` is missing, and its value NaN.
     int n_known
+    bint has_missing
     double[257] values
 
 

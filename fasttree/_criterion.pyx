@@ -4,7 +4,7 @@
 here and in `_pairs` reach the same cut sooner, by updating a few sums in O(1) a row.
 """
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memcpy
 
@@ -12,8 +12,8 @@ from fasttree._columns cimport DIFFERS, ROW
 from fasttree._pairs cimport scan_pair_entries, scan_pair_groups
 from fasttree._scan cimport Scan, is_allowed, is_monotonic, offer
 from fasttree._stats cimport (
-    AGREEMENT, GINI, MASS, POISSON, ROWS, SLOTS, Stats, add_row, add_sums, class_loss, poisson_term,
-    subtract_sums,
+    AGREEMENT, GINI, MASS, POISSON, ROWS, SLOTS, Stats, add_row, add_sums, class_loss, directed_rows,
+    poisson_term, subtract_sums,
 )
 
 
@@ -34,8 +34,9 @@ cdef double gain_of(Scan* scan, const int64_t* left) noexcept nogil:
     subtract_sums(stats, whole, left, right)
     if stats.amount == NULL:
         return scan.whole_loss - (class_loss(stats, left) + class_loss(stats, right))
-    if stats.criterion == AGREEMENT:  # slots: weight sent left by the primary split, and sent right
-        return max(left[SLOTS] + right[SLOTS + 1], left[SLOTS + 1] + right[SLOTS])
+    if stats.criterion == AGREEMENT:
+        i = directed_rows(stats)
+        return fabs(<double>(left[SLOTS] - right[SLOTS])) if min(left[i], right[i]) >= 2 else -INFINITY
     for i in range(SLOTS, SLOTS + stats.n_slots):
         if stats.criterion == POISSON:
             if left[i] <= 0 or right[i] <= 0:  # a leaf's rate must be positive
@@ -63,7 +64,10 @@ cdef bint judge(Scan* scan, const int64_t* left, int32_t low, int32_t high) noex
         scan, estimate_of(scan.stats, left), estimate_of(scan.stats, scan.right)
     ):
         return False
-    return offer(scan, gain, left[ROWS], left[MASS], low, high)
+    if not offer(scan, gain, left[ROWS], left[MASS], low, high):
+        return False
+    scan.cut.flipped = left[SLOTS] < scan.right[SLOTS]
+    return True
 
 
 cdef int scan_entries(
@@ -77,6 +81,8 @@ cdef int scan_entries(
     if stats.is_pair and not scan.direction:
         return scan_pair_entries(scan, entries, n, first_rank, before)
     memcpy(scan.left, before, (SLOTS + stats.n_slots) * sizeof(int64_t))
+    if stats.criterion == AGREEMENT:
+        return scan_agreement(scan, entries, n, first_rank)
     if stats.amount == NULL and stats.n_outputs == 1 and not stats.is_pair:
         if stats.criterion == GINI and stats.mass == NULL:
             return scan_gini_counts(scan, entries, n, first_rank)
@@ -102,7 +108,28 @@ cdef void scan_groups(
     memcpy(scan.left, before, width * sizeof(int64_t))
     for i in range(n - 1):
         add_sums(scan.stats, sums + i * width, scan.left)
+        if scan.stats.criterion == AGREEMENT and not may_agree(scan, scan.left[SLOTS]):
+            continue
         judge(scan, scan.left, position[i], position[i + 1])
+
+
+cdef inline bint may_agree(const Scan* scan, int64_t left) noexcept nogil:
+    return fabs(<double>(left - (scan.whole[SLOTS] - left))) > scan.bar
+
+
+cdef int scan_agreement(Scan* scan, const uint32_t* entries, Py_ssize_t n, int32_t first_rank) noexcept nogil:
+    """Only the signed sum runs with the scan; the other sums catch up when a cut may be taken."""
+    cdef const int64_t* amount = scan.stats.amount
+    cdef Py_ssize_t i, added = 0, width = scan.stats.n_outputs
+    cdef int64_t left = scan.left[SLOTS]
+    for i in range(1, n):
+        left += amount[(entries[i - 1] & ROW) * width]
+        if may_agree(scan, left) & (entries[i] >> 31):
+            while added < i:
+                add_row(scan.stats, entries[added] & ROW, scan.left)
+                added += 1
+            judge(scan, scan.left, first_rank + i - 1, first_rank + i)
+    return 0
 
 
 cdef inline double gini_mesh(const Scan* scan) noexcept nogil:

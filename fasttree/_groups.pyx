@@ -78,7 +78,7 @@ cdef int tally_codes(Groups self, const Stats* stats, const Segment* segment) ex
             for i in range(start, stop):
                 cells[codes[i] * width] += 1
             start = stop
-    elif stats.is_pair and stats.mass == NULL:
+    elif stats.n_outputs == 1 and stats.mass == NULL:
         for i in range(n):
             cells = table + codes[i] * (SLOTS + 1)
             cells[ROWS] += 1

@@ -2,13 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
 
 from ._builder import Builder
 from ._crew import Crew
-from ._plan import Plan, Sample
+from ._model import Model
+from ._plan import Criterion, Plan, Sample
+from ._surgery import with_fields
+from ._tables import Columns
 from ._tree import Tree
 
 
@@ -35,9 +40,11 @@ def open_crew(n_jobs: int | None, verbose: bool, n_rows: int) -> Iterator[Crew]:
         report(n_rows)
 
 
-def grow(builder: Builder, sample: Sample, plan: Plan, keep: np.ndarray | None = None) -> Tree:
+def grow(
+    builder: Builder, sample: Sample, plan: Plan, keep: np.ndarray | None = None, *, for_scoring: bool = False
+) -> Tree:
     """Grow a tree on the rows that `keep` marks, or on all of them, which uses the builder up."""
-    nodes, values, levels, surrogates, counts = builder.grow(plan, keep)
+    nodes, values, levels, surrogates, counts = builder.grow(plan, keep, for_scoring)
     if sample.weight_unit != 1:
         with np.errstate(over="ignore", under="ignore"):
             for field in nodes["weight"], nodes["gain"], counts["weight"]:
@@ -51,3 +58,21 @@ def grow(builder: Builder, sample: Sample, plan: Plan, keep: np.ndarray | None =
         n_columns=sample.table.n_columns,
         n_classes=sample.n_classes,
     )
+
+
+def in_target_units(model: Model, sample: Sample) -> Model:
+    """Undo the scaling of an extreme target. Gains, which only ever count as shares, keep theirs."""
+    if sample.target_unit == 1:
+        return model
+
+    def rescaled(loss: Any) -> Any:
+        return sample.rescale_loss(loss, Criterion[model.criterion.upper()], 1)
+
+    tree = with_fields(model.tree, impurity=rescaled(model.tree.nodes["impurity"]))
+    tree = Tree(tree.nodes, tree.values * sample.target_unit, *tree.arrays[2:], tree.n_columns, 0)
+    table = model.cross_validation
+    if table is not None:
+        table = Columns(
+            table, **{name: rescaled(table[name]) for name in ("ccp_alpha", "train_loss", "cv_loss", "cv_se")}
+        )
+    return replace(model, tree=tree, ccp_alpha=float(rescaled(model.ccp_alpha)), cross_validation=table)

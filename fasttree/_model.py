@@ -9,6 +9,7 @@ import numpy as np
 
 from ._ids import Ids
 from ._schema import Classes, Schema
+from ._tables import Columns
 from ._tree import Tree
 
 View = TypeVar("View")
@@ -27,6 +28,17 @@ class Model:
         Whether this is C4.5, where a row with a missing value is divided among the branches.
     laplace : bool
         Whether probabilities are smoothed. Predicted classes never are.
+    risk : "impurity" or "error"
+        What cost-complexity pruning weighs.
+    prior, costs, class_factor : ndarray or None
+        What multiplies each class's weight in probabilities; `costs[true, predicted]`; and what multiplied
+        each class's weight in choosing splits, and so in `impurity`.
+    ccp_alpha : float
+        The tree is the subtree for this alpha.
+    cross_validation : Columns or None
+        The pruning table, if it has cross-validated losses.
+    edits : tuple of dict
+        What was done to the model after `fit`, in plain JSON types.
     """
 
     schema: Schema
@@ -36,6 +48,13 @@ class Model:
     max_features: int | None = None
     divides: bool = False
     laplace: bool = False
+    risk: str = "impurity"
+    prior: np.ndarray | None = None
+    costs: np.ndarray | None = None
+    class_factor: np.ndarray | None = None
+    ccp_alpha: float = 0.0
+    cross_validation: Columns | None = None
+    edits: tuple[dict[str, Any], ...] = ()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, tuple(getattr(self, field.name) for field in fields(self))
@@ -88,7 +107,10 @@ class Model:
         """The class to predict for each row and output. Declared order settles a tie."""
         labels = np.empty((len(probabilities), len(self.classes)), np.intp)
         for output, (classes, columns) in enumerate(zip(self.classes, self.outputs, strict=True)):
-            scores = probabilities[:, columns][:, classes.tie_order]
+            scores = probabilities[:, columns]
+            if self.costs is not None and self.costs.any():
+                scores = scores @ (self.costs / -self.costs.max())
+            scores = scores[:, classes.tie_order]
             tied = scores >= scores.max(axis=1, keepdims=True) - (1e-6 if self.divides else 1e-12)
             labels[:, output] = classes.tie_order[tied.argmax(axis=1)]
         return labels
@@ -102,7 +124,12 @@ class Model:
         return self.decide(self._all_probabilities)
 
     def _probabilities(self, nodes: np.ndarray | slice) -> np.ndarray:
-        weights = self._class_weights(nodes)
+        if self.tree.values.shape[1]:  # monotonic: the constrained share stands for the class weights
+            weights = np.hstack([1 - self.tree.values[nodes], self.tree.values[nodes]])
+            weights = weights if self.class_factor is None else weights / self.class_factor
+        else:
+            weights = self._class_weights(nodes)
+        weights = weights if self.prior is None else weights * self.prior
         return weights / weights[:, self.outputs[0]].sum(axis=1, keepdims=True)
 
     def _class_weights(self, nodes: np.ndarray | slice) -> np.ndarray:
@@ -115,8 +142,16 @@ class Model:
         return weights
 
     @cached_property
-    def importances(self) -> np.ndarray:
-        """Each column's share of the loss that the splits removed."""
+    def gain_by_column(self) -> np.ndarray:
+        """The loss that each column's splits removed, and as a surrogate its part of others'."""
         inner = self.tree.nodes[~self.tree.is_leaf]
         credit = np.bincount(inner["feature"], inner["gain"], self.tree.n_columns).astype(float)
+        surrogates = self.tree.surrogates
+        parts = surrogates["adjusted"] * self.tree.nodes["gain"][surrogates["node"]]
+        credit += np.bincount(surrogates["feature"], parts, self.tree.n_columns)
+        return credit
+
+    @cached_property
+    def importances(self) -> np.ndarray:
+        credit = self.gain_by_column
         return credit / credit.sum() if 0 < credit.sum() < np.inf else np.zeros(len(credit))

@@ -37,8 +37,13 @@ cdef inline int64_t mass_of(Splitter self, Py_ssize_t group) noexcept nogil:
     return self.groups.sums[group * self.groups.width + MASS]
 
 
+cdef class RatioSplitter(Splitter):
+    cdef double score_of(self, Py_ssize_t index) noexcept nogil:
+        return self.search.candidates[index].ratio
+
+
 @cython.final
-cdef class ID3Splitter(Splitter):
+cdef class ID3Splitter(RatioSplitter):
     """The column with the best gain or gain ratio, missing being one more level; the first on a tie."""
 
     cdef int rate(self, Py_ssize_t index) except -1 nogil:
@@ -86,7 +91,7 @@ cdef class ID3Splitter(Splitter):
 
 
 @cython.final
-cdef class C45Splitter(Splitter):
+cdef class C45Splitter(RatioSplitter):
     """The best gain ratio among the columns of at least average gain.
 
     A candidate's gain is in bits per unit of the node's weight, and -inf if the column offers no test.

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ._presort import order_rows
-from ._schema import Encoded, Schema
+from ._schema import Classes, Encoded, Schema
 from ._splitter import Splitter
 from ._table import Table
 
@@ -54,7 +54,7 @@ class Sample:
     Attributes
     ----------
     target : ndarray, rows x outputs
-        float64 values, or int32 labels, each output's following on from the last one's.
+        float64 multiples of `target_unit`, or int32 labels, each output's following on from the last one's.
     rows : ndarray
         The rows that take part, in the order that the root gives them.
     weights : ndarray or None
@@ -66,17 +66,19 @@ class Sample:
         schema: Schema,
         encoded: Encoded,
         target: np.ndarray,
-        n_classes: int,
+        classes: tuple[Classes, ...],
         weights: np.ndarray | None,
         *,
-        relative: bool,
+        relative: bool = True,
     ) -> None:
-        self.schema, self.encoded, self.target, self.n_classes = schema, encoded, target, n_classes
+        self.schema, self.encoded, self.target, self.classes = schema, encoded, target, classes
+        self.n_classes = n_classes = sum(len(output.labels) for output in classes)
         self.table = Table(encoded, schema.n_levels)
-        self.weight_unit = 1.0
-        if weights is not None and not 1e-100 < weights.max() < 1e100 and relative:
-            self.weight_unit = 2.0 ** (int(np.frexp(weights.max())[1]) - 1)
-            weights = weights / self.weight_unit
+        self.weight_unit = self.target_unit = 1.0
+        if weights is not None and relative:
+            weights, self.weight_unit = _moderated(weights)
+        if not classes:
+            self.target, self.target_unit = _moderated(target)
         if n_classes and target.shape[1] == 1:
             self.rows = order_rows(target[:, 0], n_classes, weights)
         elif weights is None:
@@ -93,6 +95,34 @@ class Sample:
     def weights_of(self, rows: np.ndarray) -> np.ndarray:
         """The weights of rows that take part, in multiples of `weight_unit`."""
         return np.ones(len(rows)) if self.weights is None else self.weights[rows]
+
+    def weight_of(self, rows: np.ndarray | None) -> float:
+        """The total weight of `rows`, or else of all."""
+        return self.total_weight if rows is None else float(self.weights_of(rows).sum())
+
+    def mask_of(self, rows: np.ndarray | None) -> np.ndarray | None:
+        if rows is None:
+            return None
+        mask = np.zeros(self.table.n_rows, np.uint8)
+        mask[rows] = True
+        return mask
+
+    def rescale_loss(self, loss: Any, criterion: Criterion, power: int) -> Any:
+        """Take a loss from the sample's units to the user's, or with `power` -1 the other way."""
+        if self.target_unit == 1:
+            return loss
+        exponent = power * int(np.log2(self.target_unit)) * (2 if criterion == Criterion.SQUARED_ERROR else 1)
+        with np.errstate(over="ignore", under="ignore"):
+            return np.ldexp(loss, exponent)
+
+
+def _moderated(values: np.ndarray) -> tuple[np.ndarray, float]:
+    """Values in a unit, a power of two, in which their squares and sums neither overflow nor vanish."""
+    size = max(values.max(), -values.min())
+    if size == 0 or 1e-50 < size < 1e50:
+        return values, 1.0
+    unit = 2.0 ** (int(np.frexp(size)[1]) - 1)
+    return values / unit, unit
 
 
 @dataclass
@@ -120,7 +150,6 @@ class Plan:
     random_cuts: bool = False
     seed: int = 0
     max_surrogates: int = 0
-    has_gaps: np.ndarray | None = None  # uint8 per column: where surrogates are wanted, if not everywhere
     n_declared_classes: int = 0
     many_levels: float = np.inf  # C4.5 leaves a column with this many levels out of the average gain
     one_level: bool = False  # C4.5's binary splits

@@ -298,7 +298,8 @@ cdef int code_segment(Presorted self, Segment* segment, uint8_t* arrivals, bint 
     for i in range(n_codes):
         code_of[<uint8_t>distinct[i]] = i
         dictionary.values[i] = values[<uint8_t>distinct[i]]
-    dictionary.n_known = n_codes - (distinct[n_codes - 1] >> 32 == MISSING_KEY)
+    dictionary.has_missing = distinct[n_codes - 1] >> 32 == MISSING_KEY
+    dictionary.n_known = n_codes - dictionary.has_missing
     dictionary.values[dictionary.n_known] = NAN
     cdef uint8_t* codes = <uint8_t*>segment.data
     for i in range(n):

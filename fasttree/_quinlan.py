@@ -14,10 +14,11 @@ from ._crew import Crew
 from ._growing import grow, open_crew
 from ._model import Model
 from ._parameters import Accepted, number, one_of, whole
-from ._plan import Plan, Sample
+from ._plan import UNLIMITED, Sample
 from ._schema import Classes, Encoded, Schema, read_labels
 from ._tree import Tree
-from .pruning.quinlan import EPSILON, held_out_rows, prune_by_held_out
+from .pruning.edits import reduce_error
+from .pruning.quinlan import EPSILON, held_out_rows
 
 
 class QuinlanClassifier(BaseClassifier):
@@ -34,28 +35,26 @@ class QuinlanClassifier(BaseClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the tree and prune it. A row of weight 0 is an absent row."""
-        schema, encoded, weights = self._read(X, sample_weight)
-        classes, labels = self._read_labels(y, encoded.n_rows)
-        sample = self._sample(schema, encoded, labels, len(classes.labels), weights)
-        plan = self._plan(sample, classes.n_declared)
-        keep = held_out = None
+        sample = self._sample(X, y, sample_weight)
+        plan, keep = self._plan(sample), None
         if self.prune == "reduced_error":
-            held_out = held_out_rows(labels[:, 0], np.sort(sample.rows), min(self.folds, encoded.n_rows + 1))
-            keep = np.ones(encoded.n_rows, np.uint8)
-            keep[held_out] = False
+            held_out = held_out_rows(sample.target[:, 0], np.sort(sample.rows), min(self.folds, UNLIMITED))
+            keep = sample.mask_of(np.setdiff1d(sample.rows, held_out, assume_unique=True))
         with open_crew(self.n_jobs, self.verbose, len(sample.rows)) as crew:
             tree = self._finish(grow(Builder(sample, plan, crew), sample, plan, keep), sample, crew)
-        model = self._describe(Model(schema, tree, (classes,), plan.criterion.name.lower()))
-        if held_out is not None:
-            margin = EPSILON * (
-                1 if model.divides else sample.weight_unit * sample.total_weight / len(sample.rows)
+        model = self._describe(Model(sample.schema, tree, sample.classes, plan.criterion.name.lower()))
+        if keep is not None:
+            targets, weights = sample.target[held_out], sample.weights_of(held_out)
+            tree = reduce_error(
+                model, sample.table, held_out, targets, weights, EPSILON if model.divides else None
             )
-            model = replace(model, tree=prune_by_held_out(model, sample, held_out, margin))
+            model = replace(model, tree=tree)
         self._model = model
         return self
 
-    def _read_labels(self, y: Any, n_rows: int) -> tuple[Classes, np.ndarray]:
-        outputs, labels = read_labels(y, n_rows)
+    def _sample(self, X: Any, y: Any, sample_weight: Any) -> Sample:
+        schema, encoded, weights = self._read(X, sample_weight)
+        outputs, labels = read_labels(y, encoded.n_rows)
         if len(outputs) > 1:
             raise ValueError(
                 f"y has {len(outputs)} columns, but {type(self).__name__} predicts one. "
@@ -67,15 +66,17 @@ class QuinlanClassifier(BaseClassifier):
                 DataConversionWarning,
                 stacklevel=3,
             )
-        return outputs[0], labels
+        return self._weighed(schema, encoded, labels, tuple(outputs), weights)
 
-    def _sample(
-        self, schema: Schema, encoded: Encoded, labels: np.ndarray, n_classes: int, weights: np.ndarray | None
+    def _weighed(
+        self,
+        schema: Schema,
+        encoded: Encoded,
+        labels: np.ndarray,
+        classes: tuple[Classes, ...],
+        weights: np.ndarray | None,
     ) -> Sample:
-        return Sample(schema, encoded, labels, n_classes, weights, relative=True)
-
-    def _plan(self, sample: Sample, n_declared_classes: int) -> Plan:
-        raise NotImplementedError
+        return Sample(schema, encoded, labels, classes, weights)
 
     def _finish(self, tree: Tree, sample: Sample, crew: Crew) -> Tree:
         """Everything between growth and reduced-error pruning."""

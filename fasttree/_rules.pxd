@@ -22,7 +22,7 @@ cdef struct Rules:
     Py_ssize_t n_columns
     const int32_t* n_levels   # per column: its unordered levels, or -1 if it is ordered
     const int8_t* direction   # per column: its monotonic constraint; NULL if there is none
-    const uint8_t* has_gaps   # per column: whether its splits need surrogates; NULL if all do
+    const uint8_t* has_gaps   # per column, for a tree that only the table's own rows will use; else NULL
 
 
 cdef inline uint64_t mix(uint64_t seed, uint64_t salt) noexcept nogil:

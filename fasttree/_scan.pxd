@@ -13,6 +13,7 @@ cdef struct Cut:
     int32_t low     # positions of the values on either side; `high` is missing's if all known rows go left
     int32_t high
     bint missing_left
+    bint flipped    # a surrogate agrees best with its low values on the right
 
 
 cdef struct Scan:
@@ -52,7 +53,7 @@ cdef inline bint offer(Scan* scan, double gain, int64_t rows, int64_t mass, int3
 
 cdef inline void start_pass(Scan* scan, double bar, bint missing_left) noexcept nogil:
     scan.bar = bar
-    scan.cut = Cut(-INFINITY, -INFINITY, 0, 0, 0, missing_left)
+    scan.cut = Cut(-INFINITY, -INFINITY, 0, 0, 0, missing_left, False)
 
 
 cdef inline bint is_monotonic(const Scan* scan, double left, double right) noexcept nogil:

@@ -54,8 +54,10 @@ cdef class Splitter:
     cdef int rate(self, Py_ssize_t index) except -1 nogil
     cdef int choose(self, Arena arena, Fork** fork) except -1 nogil
     cdef Fork* fork_of(self, Py_ssize_t index, Arena arena) except NULL nogil
+    cdef double score_of(self, Py_ssize_t index) noexcept nogil
     cdef int sum_up(self, const Segment* segment, bint grouped) except -1 nogil
     cdef int scan_side(self, const Segment* segment, const int64_t* before) except -1 nogil
+    cdef int try_cut(self, const Segment* segment, int32_t position, const int64_t* before) except -1 nogil
     cdef int scan_ordered(self, const Segment* segment, double bar) except -1 nogil
     cdef int scan_levels(self, const Segment* segment, Py_ssize_t n_groups) except -1 nogil
     cdef const uint8_t* level_sides(self, const Segment* segment, const Cut* cut, Py_ssize_t n_groups) except NULL nogil

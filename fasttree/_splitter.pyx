@@ -5,6 +5,7 @@ gain is within `stats.tie` of the best. A scan may pass over whatever is further
 neither the order of the columns' scans nor their threads can change the tree.
 """
 
+from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, M_PI, ceil, fabs, floor, log10, pow, rint
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
@@ -19,7 +20,7 @@ from fasttree._groups cimport Groups, sum_entries
 from fasttree._memory cimport reserve
 from fasttree._rules cimport LEARN, mix
 from fasttree._scan cimport Cut, start_pass
-from fasttree._stats cimport MASS, POISSON, ROWS, SLOTS, Stats, add_sums, subtract_sums
+from fasttree._stats cimport ABSOLUTE_ERROR, MASS, POISSON, ROWS, SLOTS, Stats, add_sums, subtract_sums
 from fasttree._subsets cimport MAX_EXHAUSTIVE, SubsetSearch, scan_every_subset
 
 
@@ -100,7 +101,7 @@ cdef class Splitter:
             )
         scan_segment(self, segment, bar_for(self, candidate))
         candidate.cut = self.scan.cut
-        self.best = max(self.best, candidate.cut.gain - candidate.penalty)
+        self.best = max(self.best, self.score_of(index))
         return 0
 
     cdef int choose(self, Arena arena, Fork** fork) except -1 nogil:
@@ -136,6 +137,10 @@ cdef class Splitter:
             fork.test.threshold, fork.position = self.threshold_of(segment, &cut), cut.high
         fork.missing = not cut.missing_left if self.rules.limits.missing == LEARN else STOP
         return fork
+
+    cdef double score_of(self, Py_ssize_t index) noexcept nogil:
+        """What ranks a rated segment among the others."""
+        return self.search.candidates[index].cut.gain - self.search.candidates[index].penalty
 
     cdef int sum_up(self, const Segment* segment, bint grouped) except -1 nogil:
         """Sum what a scan of the segment takes whole: its groups, missing rows and sparse zeros."""
@@ -181,6 +186,17 @@ cdef class Splitter:
             scan_entries(&self.scan, entries + n_negative, n_positive, past_zeros, self.before)
         return 0
 
+    cdef int try_cut(self, const Segment* segment, int32_t position, const int64_t* before) except -1 nogil:
+        """Try one cut of a sorted segment, with `position` known rows and those of `before` on the left."""
+        cdef const Stats* stats = self.search.stats
+        cdef bint takes_zeros = segment.length < stats.n and position > segment.n_negative
+        sum_entries(stats, <uint32_t*>segment.data, position - (stats.n - segment.length) * takes_zeros, self.before)
+        add_sums(stats, before, self.before)
+        if takes_zeros:
+            add_sums(stats, self.zeros, self.before)
+        judge(&self.scan, self.before, position - 1, position)
+        return 0
+
     cdef int scan_ordered(self, const Segment* segment, double bar) except -1 nogil:
         """Try each threshold with the missing rows on the right, all known rows left, then missing left."""
         cdef int32_t end
@@ -188,7 +204,10 @@ cdef class Splitter:
         if not self.missing[ROWS] or self.rules.limits.missing != LEARN:
             return 0
         end = self.known[ROWS] if segment.dictionary == NULL else segment.dictionary.n_known
-        judge(&self.scan, self.known, end - 1, end)
+        if self.search.stats.criterion == ABSOLUTE_ERROR:  # sums do not give a median
+            self.try_cut(segment, end, self.nothing)
+        else:
+            judge(&self.scan, self.known, end - 1, end)
         cdef Cut right = self.scan.cut
         start_pass(&self.scan, bar, True)
         self.scan_side(segment, self.missing)
@@ -203,6 +222,8 @@ cdef class Splitter:
 
     cdef int scan_levels(self, const Segment* segment, Py_ssize_t n_groups) except -1 nogil:
         cdef const Stats* stats = self.search.stats
+        if self.rules.limits.random_cuts:
+            return self.subsets.scan_shuffled(&self.scan, self.groups.sums, n_groups, seed_for(&self.search, segment))
         # A size limit can rule out the best prefix. With many classes in the table, look further.
         if self.groups.n <= MAX_EXHAUSTIVE and (
             not stats.is_pair or (self.rules.limits.n_declared_classes > 2 and self.scan.min_rows > 1)
@@ -230,6 +251,8 @@ cdef class Splitter:
         cdef double middle = low / 2 + high / 2
         if high != high:
             return INFINITY
+        if self.rules.limits.random_cuts:
+            return random_threshold(self, segment)
         if <float>low != low or <float>high != high:
             middle = without_noise(middle, max(fabs(low), fabs(high)), low, high)
         return middle if low <= middle < high else low
@@ -266,7 +289,39 @@ cdef inline int scan_segment(Splitter self, const Segment* segment, double bar) 
         self.scan.direction = self.rules.direction[segment.column]
     if self.rules.n_levels[segment.column] >= 0:
         return self.scan_levels(segment, count_groups(self)) if count_groups(self) > 1 else 0
+    if self.rules.limits.random_cuts:
+        return scan_at_random(self, segment)
     return self.scan_ordered(segment, bar)
+
+
+cdef inline Py_ssize_t count_known(Splitter self, const Segment* segment) noexcept nogil:
+    return self.search.node.n - (segment.length - segment.n_known)
+
+
+cdef double random_threshold(Splitter self, const Segment* segment) noexcept nogil:
+    """Uniform from the least value up to, but not including, the greatest."""
+    cdef double low = value_at(self.search.node, segment, self.columns, 0)
+    cdef double high = value_at(self.search.node, segment, self.columns, count_known(self, segment) - 1)
+    cdef double share = (seed_for(&self.search, segment) >> 11) * 2.0 ** -53
+    cdef double threshold = max(low, -DBL_MAX) * (1 - share) + min(high, DBL_MAX) * share
+    return threshold if low <= threshold < high else low
+
+
+cdef int scan_at_random(Splitter self, const Segment* segment) except -1 nogil:
+    """Try one random threshold of a sorted segment, with a random side for the missing rows."""
+    cdef double threshold = random_threshold(self, segment)
+    cdef Py_ssize_t middle, low = 1, n_known = count_known(self, segment), high = n_known
+    while low < high:
+        middle = (low + high) // 2
+        if value_at(self.search.node, segment, self.columns, middle) <= threshold:
+            low = middle + 1
+        else:
+            high = middle
+    self.scan.cut.missing_left = (
+        self.missing[ROWS] and self.rules.limits.missing == LEARN and low < n_known
+        and seed_for(&self.search, segment) & 1
+    )
+    return self.try_cut(segment, low, self.missing if self.scan.cut.missing_left else self.nothing)
 
 
 cdef Py_ssize_t draw_segments(Splitter self, Search* search) except -1 nogil:

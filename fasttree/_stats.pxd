@@ -98,6 +98,11 @@ cdef inline void subtract_sums(
         rest[i] = whole[i] - part[i]
 
 
+cdef inline Py_ssize_t directed_rows(const Stats* stats) noexcept nogil:
+    """Under AGREEMENT, which of the sums counts the rows that the primary split sends somewhere."""
+    return MASS if stats.n_slots == 1 else SLOTS + 1
+
+
 cdef inline double entropy_term(const Stats* stats, int64_t part, int64_t whole) noexcept nogil:
     """part ln(whole / part), in a form that keeps its digits when the part is nearly all."""
     if part <= stats.negligible:

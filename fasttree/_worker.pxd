@@ -9,6 +9,7 @@ from fasttree._memory cimport Buffer
 from fasttree._rules cimport Rules
 from fasttree._splitter cimport Splitter
 from fasttree._stats cimport Measurer
+from fasttree._surrogates cimport SurrogateSearch
 from fasttree._table cimport Column
 
 
@@ -33,6 +34,7 @@ cdef class Worker:
     cdef void** team  # every thread's worker, while this one may call on them
     cdef Measurer measurer
     cdef Splitter splitter
+    cdef SurrogateSearch stand_ins  # None unless the plan has surrogates
     cdef Partitioner partitioner
     cdef Arena arena
     cdef Task current

@@ -17,7 +17,7 @@ from fasttree._crew cimport spend
 from fasttree._draft cimport Arena, Count, Record, children_of
 from fasttree._fork cimport DIVIDE, THRESHOLD, Fork, apply_test, fall_back
 from fasttree._memory cimport fetch_add, reserve
-from fasttree._rules cimport LEARN, Limits, mix
+from fasttree._rules cimport LEARN, SURROGATE, Limits, mix
 from fasttree._stats cimport MASS, SLOTS, Measurer, Stats, is_pure
 from fasttree._table cimport Column, value_of
 
@@ -223,6 +223,8 @@ cdef int split_in_place(Worker self, uint8_t* sides, int32_t middle, bint unknow
     cdef const Node* node = self.current.node
     cdef Fork* fork = self.current.fork
     cdef Py_ssize_t i
+    if self.rules.limits.missing == SURROGATE:
+        self.stand_ins.complete(fork, node, sides, self.arena)
     if unknown:
         for i in range(node.n):
             if sides[i] == UNKNOWN:

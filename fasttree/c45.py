@@ -14,7 +14,7 @@ from ._multiway import C45Splitter
 from ._parameters import FLAG, Accepted, number, one_of, whole
 from ._plan import UNLIMITED, Criterion, Missing, Plan, Sample
 from ._quinlan import QuinlanClassifier
-from ._schema import Encoded, Schema
+from ._schema import Classes, Encoded, Schema
 from ._surgery import drop_light_branches, with_fields
 from ._tree import Kind, Tree
 from .pruning.quinlan import EPSILON, collapse, prune_by_errors, prune_with_raising, remeasure
@@ -97,8 +97,13 @@ class C45Classifier(QuinlanClassifier):
     ) -> None:
         self._keep(locals())
 
-    def _sample(
-        self, schema: Schema, encoded: Encoded, labels: np.ndarray, n_classes: int, weights: np.ndarray | None
+    def _weighed(
+        self,
+        schema: Schema,
+        encoded: Encoded,
+        labels: np.ndarray,
+        classes: tuple[Classes, ...],
+        weights: np.ndarray | None,
     ) -> Sample:
         if weights is not None and self.weights == "relative":
             weights = weights / weights.max()
@@ -111,13 +116,13 @@ class C45Classifier(QuinlanClassifier):
             warnings.warn(
                 f"sample_weight totals {weights.sum():g}, but C4.5 counts weights as cases and needs "
                 f"{2 * self.min_cases} to split. Set weights='relative' to rescale them to mean 1.",
-                stacklevel=3,
+                stacklevel=4,
             )
         if self.min_gap and encoded.matrix is not None and sparse.issparse(encoded.matrix):
             encoded = replace(encoded, matrix=sparse.csc_array(encoded.matrix).toarray())
-        return Sample(schema, encoded, labels, n_classes, weights, relative=False)
+        return Sample(schema, encoded, labels, classes, weights, relative=False)
 
-    def _plan(self, sample: Sample, n_declared_classes: int) -> Plan:
+    def _plan(self, sample: Sample) -> Plan:
         n_levels = sample.schema.n_levels
         many_levels = 0.3 * len(sample.rows) - EPSILON
         return Plan(
@@ -130,7 +135,7 @@ class C45Classifier(QuinlanClassifier):
             min_leaf_weight=self.min_cases,
             stop_errors=EPSILON,
             negligible=EPSILON,
-            n_declared_classes=n_declared_classes,
+            n_declared_classes=sample.classes[0].n_declared,
             many_levels=many_levels if n_levels.min() < many_levels else np.inf,
             one_level=self.binary_splits,
             min_gap=self.min_gap,

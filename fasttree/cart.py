@@ -1,108 +1,118 @@
 """CART (Breiman, Friedman, Olshen and Stone 1984): two-way splits for classes and for numbers."""
 
-import math
+import warnings
 from collections.abc import Mapping
-from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.base import RegressorMixin
 
-from ._arrays import TreeArrays
-from ._base import BaseClassifier, BaseTree
-from ._builder import Builder
-from ._class_weights import weigh_classes
-from ._growing import grow, open_crew
-from ._model import Model
-from ._parameters import NONE, Accepted, instance, number, one_of, share, whole
-from ._plan import UNLIMITED, Criterion, Plan, Sample
+from ._base import BaseClassifier
+from ._cart import BaseCART
+from ._class_weights import read_costs, read_prior, split_factors, weigh_classes
+from ._parameters import Accepted, instance, one_of
+from ._plan import Sample
 from ._predict import predict_estimates
-from ._schema import Classes, Encoded, Schema, read_labels, read_numbers
+from ._schema import read_labels, read_numbers
+
+_SHARED_PARAMETERS = """splitter : {"best", "random"}, default="best"
+        Whether each column offers its best split, or one drawn at random.
+    max_depth : int, optional
+        The most splits on a path.
+    min_samples_split : int or float, default=2
+        A node with fewer rows, or a smaller share of them, is a leaf.
+    min_samples_leaf : int or float, default=1
+        The fewest rows, or the smallest share of them, on each side of a split.
+    min_weight_fraction_leaf : float, default=0.0
+        The smallest share of the total weight on each side of a split.
+    max_features : int, float, "sqrt" or "log2", optional
+        How many columns to draw at each node. More are drawn if all of those are constant.
+    random_state : int or RandomState, optional
+        Seeds `max_features`, `splitter="random"` and the shuffle of `cv`. Nothing else is random.
+    max_leaf_nodes : int, optional
+        Grow best first, to at most this many leaves.
+    min_impurity_decrease : float, default=0.0
+        The least gain of a split, per unit of the total weight.
+    ccp_alpha : float, default=0.0
+        The price of a leaf in cost-complexity pruning; higher values prune more, and 0 not at all.
+    monotonic_cst : list of -1, 0 and 1, or dict of them by column, optional
+        Make the prediction (for two classes, the probability of the second) fall or rise with a column.
+    prune : {None, "cv", "1se"}, default=None
+        Pick the subtree with the least cross-validated loss, or the smallest within one standard error of it.
+    cv : int, splitter, or pairs of training and test rows, default=10
+        The folds for `prune`. A number gives shuffled folds, stratified for classes.
+    cp : float, optional
+        `ccp_alpha` as a share of the root's risk, as in rpart. Even 0 removes splits that gain nothing.
+    missing : {"learn", "surrogate"}, default="learn"
+        Send missing values to the better side of each split, or let other columns stand in for them.
+    max_surrogates : int, default=5
+        The most surrogates to keep at a node.
+    category_penalty : float, default=1.0
+        Keeps columns with many levels from winning by chance. It only ranks splits; 0 is the textbook rule.
+    categorical_features : "from_dtype", or names, positions or a mask, default="from_dtype"
+        Columns to read as levels, besides text and categoricals.
+    on_unseen : {"warn", "ignore", "error"}, default="warn"
+        What to do about a level not seen in training, which is treated as missing.
+    n_jobs : int, optional
+        Threads, with -1 for all cores. The tree does not depend on it.
+    verbose : bool, default=False
+        Show a progress bar."""
 
 
-class _CART(MultiOutputMixin, BaseTree):
+class CARTClassifier(BaseClassifier, BaseCART):
+    """CART classification tree (Breiman et al. 1984), with scikit-learn's defaults and rpart's statistics.
+
+    Parameters
+    ----------
+    criterion : {"gini", "entropy", "log_loss"}, default="gini"
+        The impurity that splits lower. The last two are the same.
+    {shared}
+    class_weight : dict, list of dicts or "balanced", optional
+        Multiplies the rows' weights, and so moves probabilities as well as splits.
+    risk : {"impurity", "error"}, default="impurity"
+        What pruning weighs: impurity (and in cross-validation the Brier score), or the cost of mistakes.
+    class_prior : list in the order of `classes_`, or dict, optional
+        The classes' true shares, if the training rows' are not those.
+    costs : matrix `[true][predicted]`, or dict by `(true, predicted)`, optional
+        What each mistake costs, by default 1. Changes labels, splits and pruning, never probabilities.
+    """
+
     _accepted: ClassVar[Mapping[str, Accepted]] = {
-        **BaseTree._accepted,
-        "min_samples_split": whole(2) | share("(]"),
-        "min_samples_leaf": whole(1) | share("()"),
-        "min_weight_fraction_leaf": number(0, 0.5, "[]"),
-        "max_leaf_nodes": NONE | whole(2),
-        "min_impurity_decrease": number(0),
-        "category_penalty": number(0),
-    }
-
-    criterion: str
-    min_samples_split: float
-    min_samples_leaf: float
-    min_weight_fraction_leaf: float
-    max_leaf_nodes: int | None
-    min_impurity_decrease: float
-    category_penalty: float
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the tree. A row of weight 0 is an absent row."""
-        schema, encoded, weights = self._read(X, sample_weight)
-        classes, sample = self._sample(schema, encoded, y, weights)
-        plan = self._plan(sample)
-        with open_crew(self.n_jobs, self.verbose, len(sample.rows)) as crew:
-            tree = grow(Builder(sample, plan, crew), sample, plan)
-        self._model = Model(schema, tree, classes, plan.criterion.name.lower(), encoded.n_columns)
-        return self
-
-    def _sample(
-        self, schema: Schema, encoded: Encoded, y: Any, weights: np.ndarray | None
-    ) -> tuple[tuple[Classes, ...], Sample]:
-        raise NotImplementedError
-
-    def _plan(self, sample: Sample) -> Plan:
-        n_rows, weight = len(sample.rows), sample.total_weight
-        min_leaf_rows = _count(self.min_samples_leaf, n_rows)
-        min_leaf_weight = self.min_weight_fraction_leaf * weight * (1 - 1e-12)
-        return Plan(
-            Criterion["ENTROPY" if self.criterion == "log_loss" else self.criterion.upper()],
-            np.where(sample.schema.ordered, np.int32(-1), sample.schema.n_levels),
-            max_depth=min(self.max_depth or UNLIMITED, UNLIMITED),
-            max_leaves=min(self.max_leaf_nodes or 0, UNLIMITED),
-            min_split_rows=max(_count(self.min_samples_split, n_rows), 2 * min_leaf_rows),
-            min_leaf_rows=min_leaf_rows,
-            min_leaf_weight=min_leaf_weight,
-            min_gain=self.min_impurity_decrease * weight,
-            category_penalty=self.category_penalty,
-            n_declared_classes=sample.n_classes,
-        )
-
-    @property
-    def tree_(self) -> TreeArrays:
-        """The tree as scikit-learn's per-node arrays."""
-        return self._fitted.view(TreeArrays)
-
-
-def _count(limit: float, n_rows: int) -> int:
-    """A limit given as rows, or as a share of them."""
-    return min(int(limit), n_rows + 1) if isinstance(limit, Integral) else math.ceil(limit * n_rows)
-
-
-class CARTClassifier(BaseClassifier, _CART):
-    """A classification tree with two-way splits on numbers, dates and sets of levels."""
-
-    class_weight: Any
-    _accepted: ClassVar[Mapping[str, Accepted]] = {
-        **_CART._accepted,
+        **BaseCART._accepted,
         "criterion": one_of("gini", "entropy", "log_loss"),
         "class_weight": one_of(None, "balanced") | instance("a dict, or a list of dicts", dict, list),
+        "risk": one_of("impurity", "error"),
     }
+
+    class_weight: Any
+    risk: str
+    class_prior: Any
+    costs: Any
 
     def __init__(
         self,
         *,
         criterion: str = "gini",
+        splitter: str = "best",
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
         min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = None,
+        random_state: Any = None,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         class_weight: Any = None,
+        ccp_alpha: float = 0.0,
+        monotonic_cst: Any = None,
+        prune: str | None = None,
+        cv: Any = 10,
+        cp: float | None = None,
+        risk: str = "impurity",
+        class_prior: Any = None,
+        costs: Any = None,
+        missing: str = "learn",
+        max_surrogates: int = 5,
         category_penalty: float = 1.0,
         categorical_features: Any = "from_dtype",
         on_unseen: str = "warn",
@@ -111,32 +121,70 @@ class CARTClassifier(BaseClassifier, _CART):
     ) -> None:
         self._keep(locals())
 
-    def _sample(
-        self, schema: Schema, encoded: Encoded, y: Any, weights: np.ndarray | None
-    ) -> tuple[tuple[Classes, ...], Sample]:
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _sample(self, X: Any, y: Any, sample_weight: Any) -> Sample:
+        schema, encoded, weights = self._read(X, sample_weight)
         classes, labels = read_labels(y, encoded.n_rows)
         weights = weigh_classes(self.class_weight, classes, labels, weights)
-        sizes = [len(output.labels) for output in classes]
-        if len(sizes) > 1:
-            labels += np.cumsum([0, *sizes[:-1]], dtype=np.int32)
-        return tuple(classes), Sample(schema, encoded, labels, sum(sizes), weights, relative=True)
+        if len(classes) > 1:
+            labels += np.cumsum([0, *(len(output.labels) for output in classes[:-1])], dtype=np.int32)
+        return Sample(schema, encoded, labels, tuple(classes), weights)
+
+    def _meaning(self, sample: Sample) -> dict[str, Any]:
+        if self.class_prior is None and self.costs is None:
+            return {"risk": self.risk}
+        if len(sample.classes) > 1:
+            raise ValueError(
+                f"class_prior and costs need one output, but y has {len(sample.classes)}. Use class_weight."
+            )
+        labels = sample.classes[0].labels
+        class_weights = np.bincount(
+            sample.target[sample.rows, 0], sample.weights_of(sample.rows), len(labels)
+        )
+        prior, costs = read_prior(self.class_prior, labels, class_weights), read_costs(self.costs, labels)
+        factors = split_factors(prior, costs, class_weights)
+        return {"risk": self.risk, "prior": prior, "costs": costs, "class_factor": factors}
 
 
-class CARTRegressor(RegressorMixin, _CART):
-    """A regression tree with two-way splits on numbers, dates and sets of levels."""
+class CARTRegressor(RegressorMixin, BaseCART):
+    """CART regression tree (Breiman et al. 1984), with scikit-learn's defaults and rpart's statistics.
 
-    _accepted: ClassVar[Mapping[str, Accepted]] = {**_CART._accepted, "criterion": one_of("squared_error")}
+    Parameters
+    ----------
+    criterion : {"squared_error", "absolute_error", "poisson"}, default="squared_error"
+        The loss that splits lower. Leaves predict the median under absolute error, and otherwise the mean.
+    {shared}
+    """
+
+    _accepted: ClassVar[Mapping[str, Accepted]] = {
+        **BaseCART._accepted,
+        "criterion": one_of("squared_error", "absolute_error", "poisson", "friedman_mse"),
+    }
 
     def __init__(
         self,
         *,
         criterion: str = "squared_error",
+        splitter: str = "best",
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
         min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = None,
+        random_state: Any = None,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
+        monotonic_cst: Any = None,
+        prune: str | None = None,
+        cv: Any = 10,
+        cp: float | None = None,
+        missing: str = "learn",
+        max_surrogates: int = 5,
         category_penalty: float = 1.0,
         categorical_features: Any = "from_dtype",
         on_unseen: str = "warn",
@@ -145,15 +193,41 @@ class CARTRegressor(RegressorMixin, _CART):
     ) -> None:
         self._keep(locals())
 
-    def _sample(
-        self, schema: Schema, encoded: Encoded, y: Any, weights: np.ndarray | None
-    ) -> tuple[tuple[Classes, ...], Sample]:
+    def _sample(self, X: Any, y: Any, sample_weight: Any) -> Sample:
+        schema, encoded, weights = self._read(X, sample_weight)
         values = read_numbers(y, encoded.n_rows)
-        if (size := max(values.max(), -values.min())) > 1e290:
-            raise ValueError(f"y holds a value of size {size}, too large to add up. Scale y down.")
-        return (), Sample(schema, encoded, values, 0, weights, relative=True)
+        if self.criterion == "friedman_mse":
+            warnings.warn(
+                'criterion="friedman_mse" is deprecated: use "squared_error", which is the same.',
+                FutureWarning,
+                stacklevel=3,
+            )
+        elif self.criterion == "poisson":
+            _check_counts(values, weights)
+        return Sample(schema, encoded, values, (), weights)
 
     def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
         """Each row's estimate, with one column an output if there are several."""
         estimates = predict_estimates(*self._open(X))
         return estimates[:, 0] if estimates.shape[1] == 1 else estimates
+
+
+def _check_counts(values: np.ndarray, weights: np.ndarray | None) -> None:
+    if values.min() < 0:
+        raise ValueError(
+            f"Some value(s) of y are negative which is not allowed for Poisson regression: {values.min()} at "
+            f"row {values.min(axis=1).argmin()}. Give counts or rates, or use another criterion."
+        )
+    if not (values if weights is None else values[weights > 0]).any():
+        raise ValueError(
+            "Sum of y is not positive which is necessary for Poisson regression. Use another criterion."
+        )
+
+
+for _estimator in CARTClassifier, CARTRegressor:
+    # Python 3.13 and up strip a docstring's indentation.
+    _text = _estimator.__doc__ or ""
+    _estimator.__doc__ = _text.replace(
+        "{shared}",
+        _SHARED_PARAMETERS if "    {shared}" in _text else _SHARED_PARAMETERS.replace("\n    ", "\n"),
+    )

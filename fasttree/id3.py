@@ -75,7 +75,7 @@ class ID3Classifier(QuinlanClassifier):
     ) -> None:
         self._keep(locals())
 
-    def _plan(self, sample: Sample, n_declared_classes: int) -> Plan:
+    def _plan(self, sample: Sample) -> Plan:
         return Plan(
             Criterion.GINI if self.criterion == "gini" else Criterion.ENTROPY,
             sample.schema.n_levels,

@@ -9,7 +9,7 @@ Data flows one way::
 from .encoded import Encoded
 from .feature import Feature
 from .fitting import read_levels, read_table
-from .labels import Classes, read_labels
+from .labels import Classes, read_known_labels, read_labels
 from .schema import Schema
 from .targets import read_numbers, read_weights
 
@@ -18,6 +18,7 @@ __all__ = [
     "Encoded",
     "Feature",
     "Schema",
+    "read_known_labels",
     "read_labels",
     "read_levels",
     "read_numbers",

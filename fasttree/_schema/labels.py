@@ -1,5 +1,6 @@
 """A classifier's target: its classes, and each row's code."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,10 +41,9 @@ class Classes:
 
     def encode(self, y: Any) -> np.ndarray:
         """The int32 codes of one output's labels, with -1 for any not in `labels`."""
-        table = open_target(y, None)
-        if table.n_columns != 1:
-            raise ValueError(f"y has {table.n_columns} columns where one is expected. Give one label a row.")
-        column = _read_output(table, 0, "y")
+        return read_known_labels(y, None, [self])[:, 0]
+
+    def _match(self, column: Column) -> np.ndarray:
         known = from_array(self.labels, "classes_")
         if (column.values.dtype.kind in "mM") != (known.values.dtype.kind in "mM"):
             return np.full(len(column), -1, np.int32)  # a date is not the number that encodes it
@@ -77,6 +77,18 @@ def read_labels(y: Any, n_rows: int | None) -> tuple[list[Classes], np.ndarray]:
             )
         outputs.append(classes)
     return outputs, codes
+
+
+def read_known_labels(y: Any, n_rows: int | None, outputs: Sequence[Classes]) -> np.ndarray:
+    """Rows x outputs of int32 codes into known classes, with -1 for any other label."""
+    table = open_target(y, n_rows)
+    if table.n_columns != len(outputs):
+        expected = "one is" if len(outputs) == 1 else f"{len(outputs)} are"
+        raise ValueError(
+            f"y has {table.n_columns} columns where {expected} expected. Give one label a row and output."
+        )
+    columns = [_read_output(table, output, output_name(table, output, "y")) for output in range(len(outputs))]
+    return np.column_stack([classes._match(column) for classes, column in zip(outputs, columns, strict=True)])
 
 
 def _read_output(table: Table, output: int, subject: str) -> Column:

@@ -26,10 +26,9 @@ def cheapest_subtree(const int32_t[::1] parents, const double[:] costs, const do
 cdef struct Link:
     # A collapse that is still a step of its own, in a skew heap with the strongest on top.
     double gain       # the risk that its splits remove
-    double alpha      # per split
-    int32_t n_splits
-    int32_t left, right
-    int32_t below     # the heap of the links under this node
+    double alpha      # per leaf
+    double n_added
+    int32_t left, right  # until the link is done, `left` is the heap of those under its node
 
 
 cdef inline int32_t meld(Link* links, int32_t first, int32_t second) noexcept nogil:
@@ -45,36 +44,36 @@ cdef inline int32_t meld(Link* links, int32_t first, int32_t second) noexcept no
     return top
 
 
-def weakest_links(const int32_t[::1] parents, const double[:] gains):
-    """The alpha at which each node of a two-way tree stops splitting, and its own alpha; -inf for leaves.
+def weakest_links(const int32_t[::1] parents, const double[:] gains, const double[:] n_added):
+    """Three rows: the alpha that ends each node's split, its own alpha, and the risk that its collapse adds.
 
-    `gains` is the risk that each split removes. A node's own alpha is the mean gain of its split and of
-    the splits below that outlast it, which are the strongest links under it. Each link is absorbed once,
-    so the whole takes O(n log n). A split also ends with its parent, which gives the first result.
+    Each split removes `gains` of the risk and adds `n_added` leaves. A node's own alpha is the gain per
+    leaf of its split and of the splits below that outlast it, which are the strongest links under it. Each
+    link is absorbed once, so the whole takes O(n log n). A split also ends with its parent. Leaves get -inf.
     """
     cdef Py_ssize_t node, n = len(parents)
     cdef double[::1] memory = np.empty(n * sizeof(Link) // 8)
     cdef Link* links = <Link*>&memory[0]
     cdef Link* link
     cdef int32_t top
-    result = np.full((2, n), -INFINITY)
+    result = np.full((3, n), -INFINITY)
     cdef double[:, ::1] alphas = result
     with nogil:
         for node in range(n):
-            links[node] = Link(gains[node], gains[node], 1, -1, -1, -1)
+            links[node] = Link(gains[node], gains[node] / n_added[node], n_added[node], -1, -1)
         for node in range(n - 2, -1, -1):
             if parents[node + 1] != node:
                 continue
             link = &links[node]
-            top = link.below
+            top = link.left
             while top >= 0 and links[top].alpha >= link.alpha:
                 link.gain += links[top].gain
-                link.n_splits += links[top].n_splits
-                link.alpha = link.gain / link.n_splits
+                link.n_added += links[top].n_added
+                link.alpha = link.gain / link.n_added
                 top = meld(links, links[top].left, links[top].right)
-            link.left, alphas[1, node] = top, link.alpha
+            link.left, alphas[1, node], alphas[2, node] = top, link.alpha, link.gain
             if node:
-                links[parents[node]].below = meld(links, links[parents[node]].below, node)
+                links[parents[node]].left = meld(links, links[parents[node]].left, node)
         for node in range(n):
             alphas[0, node] = min(alphas[1, node], alphas[0, parents[node]]) if node else alphas[1, node]
     return result

@@ -4,11 +4,9 @@ import numpy as np
 from scipy.special import xlogy
 
 from .._crew import Crew
-from .._model import Model
 from .._plan import Sample
 from .._surgery import cut, with_fields
 from .._tree import Tree
-from .._walk import Loss, Walk
 from ._holdout import group_by_class
 from ._pessimistic import PRUNING_MARGIN, leaf_charges, prune_and_raise
 from ._subtrees import cheapest_subtree
@@ -59,14 +57,3 @@ def remeasure(tree: Tree) -> Tree:
 def held_out_rows(labels: np.ndarray, rows: np.ndarray, folds: int) -> np.ndarray:
     """Every `folds`-th of the ascending `rows` once they are grouped by class, as J48 picks them."""
     return rows[group_by_class(labels[rows])[folds - 1 :: folds]]
-
-
-def prune_by_held_out(model: Model, sample: Sample, rows: np.ndarray, margin: float) -> Tree:
-    """Reduced-error pruning: a node becomes a leaf unless its subtree errs less on `rows`."""
-    tree = model.tree
-    predicted = model.labels(np.arange(len(tree))).astype(float)
-    weights = sample.weights_of(rows) * sample.weight_unit
-    costs = Walk(tree.router, sample.table).charge(
-        rows, weights, sample.target[rows].astype(float), predicted, Loss.MISTAKE
-    )
-    return cut(tree, cheapest_subtree(tree.parents, costs[:, 0], costs[:, 2], margin))

@@ -1,0 +1,247 @@
+"""How a CART estimator's parameters become a plan, and the plan a pruned model."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import MultiOutputMixin
+from sklearn.utils import Bunch, check_random_state, metadata_routing
+
+from ._arrays import TreeArrays
+from ._base import BaseTree
+from ._builder import Builder
+from ._growing import grow, in_target_units, open_crew
+from ._median import MedianSplitter
+from ._model import Model
+from ._parameters import NONE, Accepted, instance, number, one_of, share, whole
+from ._plan import UNLIMITED, Criterion, Missing, Plan, Sample
+from ._splitter import Splitter
+from ._tree import Tree
+from .pruning.cost_complexity import SMALLEST_ALPHA, Path, prune_at
+from .pruning.cross_validation import Fold, cross_validate, make_folds
+from .pruning.losses import risks
+
+_FOLDS = Accepted(
+    "a splitter, or pairs of training and test rows",
+    lambda cv: not isinstance(cv, str) and (hasattr(cv, "split") or hasattr(cv, "__iter__")),
+)
+
+
+class BaseCART(MultiOutputMixin, BaseTree):
+    __metadata_request__fit: ClassVar = {"check_input": metadata_routing.UNUSED}
+    _accepted: ClassVar[Mapping[str, Accepted]] = {
+        **BaseTree._accepted,
+        "splitter": one_of("best", "random"),
+        "min_samples_split": whole(2) | share("(]"),
+        "min_samples_leaf": whole(1) | share("()"),
+        "min_weight_fraction_leaf": number(0, 0.5, "[]"),
+        "max_features": one_of(None, "sqrt", "log2") | whole(1) | share("(]"),
+        "random_state": NONE | whole(0) | instance("a RandomState", np.random.RandomState),
+        "max_leaf_nodes": NONE | whole(2),
+        "min_impurity_decrease": number(0),
+        "ccp_alpha": number(0),
+        "prune": one_of(None, "cv", "1se"),
+        "cv": whole(2) | _FOLDS,
+        "cp": NONE | number(0),
+        "missing": one_of("learn", "surrogate"),
+        "max_surrogates": whole(0),
+        "category_penalty": number(0),
+    }
+
+    criterion: str
+    splitter: str
+    min_samples_split: float
+    min_samples_leaf: float
+    min_weight_fraction_leaf: float
+    max_features: float | str | None
+    random_state: Any
+    max_leaf_nodes: int | None
+    min_impurity_decrease: float
+    ccp_alpha: float
+    monotonic_cst: Any
+    prune: str | None
+    cv: Any
+    cp: float | None
+    missing: str
+    max_surrogates: int
+    category_penalty: float
+
+    @property
+    def tree_(self) -> TreeArrays:
+        """The tree as scikit-learn's per-node arrays."""
+        return self._fitted.view(TreeArrays)
+
+    @property
+    def max_features_(self) -> int:
+        return self._fitted.max_features or self.n_features_in_
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True, groups: Any = None
+    ) -> Self:
+        """Grow the tree, and prune it if asked to.
+
+        Parameters
+        ----------
+        X : table
+            An array, a list of rows, a dataframe or a sparse matrix, with strings, dates and gaps as they are.
+        y : one or several columns
+        sample_weight : array, optional
+            A row of weight 0 is an absent row.
+        check_input : bool
+            Accepted for scikit-learn's sake. Input is always checked, which costs next to nothing.
+        groups : array, optional
+            With `prune`, rows of one group share a fold.
+        """
+        sample = self._sample(X, y, sample_weight)
+        if self.cp is not None and self.ccp_alpha:
+            raise ValueError(
+                f"cp={self.cp} and ccp_alpha={self.ccp_alpha} both set the pruning. Give only one."
+            )
+        folds = make_folds(self.cv, sample, X, y, groups, self.random_state) if self.prune else []
+        self._model = self._grow(sample, folds, pruning=True)
+        return self
+
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+        """Grow an unpruned tree and give `ccp_alphas` and `impurities`, with one entry for each collapse.
+
+        `impurities` is the leaves' total risk, per unit weight. The estimator is left as it was.
+        """
+        alphas, impurities = Path(
+            self._grow(self._sample(X, y, sample_weight), [], pruning=False)
+        ).collapses()
+        return Bunch(ccp_alphas=alphas, impurities=impurities)
+
+    def _grow(self, sample: Sample, folds: list[Fold], *, pruning: bool) -> Model:
+        meaning, plan = self._meaning(sample), self._plan(sample)
+        criterion = plan.criterion.name.lower()
+        alpha = sample.rescale_loss(self.ccp_alpha, plan.criterion, -1) if pruning else 0.0
+        n_rows = len(sample.rows) + sum(len(train) for train, _ in folds)
+        with open_crew(self.n_jobs, self.verbose, n_rows) as crew:
+            builder = Builder(sample, plan, crew)
+
+            def grow_on(rows: np.ndarray | None, *, for_scoring: bool = True) -> Tree:
+                limits = plan if rows is None else self._limited(plan, sample, rows)
+                limits = _stopping(
+                    limits, meaning, alpha * sample.weight_of(rows) * (len(sample.classes) < 2)
+                )
+                return grow(builder, sample, limits, sample.mask_of(rows), for_scoring=for_scoring)
+
+            def model_of(tree: Tree) -> Model:
+                return Model(sample.schema, tree, sample.classes, criterion, plan.max_features, **meaning)
+
+            if self.cp is not None and pruning:
+                root = model_of(grow(builder, sample, replace(plan, max_depth=0)))
+                alpha = max(self.cp * float(risks(root)[0] / root.tree.nodes["weight"][0]), SMALLEST_ALPHA)
+            # With folds to come, even the whole tree grows on a copy of the presorted columns.
+            model = prune_at(model_of(grow_on(sample.rows if folds else None, for_scoring=False)), alpha)
+            if folds:
+                model = cross_validate(model, sample, folds, grow_on, str(self.prune))
+        return in_target_units(model, sample)
+
+    def _meaning(self, sample: Sample) -> dict[str, Any]:
+        """The fields of a `Model` that say what its class weights mean."""
+        return {}
+
+    def _plan(self, sample: Sample) -> Plan:
+        criterion = Criterion[
+            {"log_loss": "entropy", "friedman_mse": "squared_error"}.get(
+                self.criterion, self.criterion
+            ).upper()
+        ]
+        by_median, random_cuts = criterion == Criterion.ABSOLUTE_ERROR, self.splitter == "random"
+        n_levels = np.where(sample.schema.ordered, np.int32(-1), sample.schema.n_levels)
+        max_features = _count_features(self.max_features, len(n_levels))
+        plan = Plan(
+            criterion,
+            n_levels,
+            splitter=MedianSplitter if by_median else Splitter,
+            missing=Missing[self.missing.upper()],
+            max_depth=min(self.max_depth or UNLIMITED, UNLIMITED),
+            max_leaves=min(self.max_leaf_nodes or 0, UNLIMITED),
+            positive_gain=self.cp is not None,
+            category_penalty=self.category_penalty,
+            class_factor=self._meaning(sample).get("class_factor"),
+            direction=None
+            if self.monotonic_cst is None
+            else _read_directions(self.monotonic_cst, sample, n_levels),
+            max_features=max_features,
+            random_cuts=random_cuts,
+            max_surrogates=min(self.max_surrogates, len(n_levels)),
+            n_declared_classes=sample.n_classes,
+            code_numbers=not (by_median or random_cuts),
+            code_levels=not by_median,
+        )
+        if random_cuts or max_features < len(n_levels):
+            plan.seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        return self._limited(plan, sample, None)
+
+    def _limited(self, plan: Plan, sample: Sample, rows: np.ndarray | None) -> Plan:
+        """The plan with the limits that are shares of the training rows, which are `rows` or else all."""
+        n_rows, weight = len(sample.rows if rows is None else rows), sample.weight_of(rows)
+        min_leaf_rows = _count_rows(self.min_samples_leaf, n_rows)
+        return replace(
+            plan,
+            min_split_rows=max(_count_rows(self.min_samples_split, n_rows), 2 * min_leaf_rows),
+            min_leaf_rows=min_leaf_rows,
+            min_leaf_weight=self.min_weight_fraction_leaf * weight * (1 - 1e-12),
+            min_gain=sample.rescale_loss(self.min_impurity_decrease, plan.criterion, -1) * weight,
+        )
+
+
+def _stopping(plan: Plan, meaning: dict[str, Any], least_risk: float) -> Plan:
+    """Do not split a node with so little risk that pruning is sure to undo it."""
+    if plan.max_leaves or not least_risk:  # best-first growth would spend those leaves elsewhere
+        return plan
+    if meaning.get("risk") != "error":
+        return replace(plan, stop_loss=least_risk)
+    # A node's risk is at most what predicting its heaviest class would cost.
+    worst = np.ones(1) if meaning.get("costs") is None else meaning["costs"].max(axis=1)
+    worst = worst * (1 if meaning.get("prior") is None else meaning["prior"])
+    worst = worst / (1 if plan.class_factor is None else plan.class_factor)
+    return replace(plan, stop_errors=least_risk / max(float(worst.max()), 1e-300))
+
+
+def _count_rows(limit: float, n_rows: int) -> int:
+    """A limit given as rows, or as a share of them."""
+    return min(int(limit), n_rows + 1) if isinstance(limit, Integral) else math.ceil(limit * n_rows)
+
+
+def _count_features(limit: float | str | None, n_columns: int) -> int:
+    if isinstance(limit, str):
+        return max(1, int(math.sqrt(n_columns) if limit == "sqrt" else math.log2(n_columns)))
+    if limit is None:
+        return n_columns
+    return min(int(limit), UNLIMITED) if isinstance(limit, Integral) else max(1, int(limit * n_columns))
+
+
+def _read_directions(constraints: Any, sample: Sample, n_levels: np.ndarray) -> np.ndarray | None:
+    """One of -1, 0 and 1 for each column, given as a list or as a dict by column."""
+    schema = sample.schema
+    if isinstance(constraints, Mapping):
+        by_position = {schema.position(column): direction for column, direction in constraints.items()}
+        constraints = [by_position.get(position, 0) for position in range(len(n_levels))]
+    directions = np.asarray(constraints)
+    if directions.shape != n_levels.shape:
+        raise ValueError(
+            f"monotonic_cst has shape {directions.shape} but the input data X has {len(n_levels)} features. Give one for each."
+        )
+    if not np.isin(directions, (-1, 0, 1)).all():
+        raise ValueError(f"monotonic_cst must be None or an array-like of -1, 0 or 1, but got {directions}.")
+    if sample.target.shape[1] > 1:
+        raise ValueError(
+            "Monotonicity constraints are not supported with multiple outputs. Drop monotonic_cst."
+        )
+    if sample.n_classes > 2:
+        raise ValueError(
+            "Monotonicity constraints are not supported with multiclass classification. Drop monotonic_cst."
+        )
+    unordered = np.flatnonzero((directions != 0) & (n_levels >= 0))
+    if len(unordered):
+        raise ValueError(
+            f"monotonic_cst constrains column {schema.features[int(unordered[0])].name!r}, whose levels have no "
+            "order. Make it an ordered categorical, or give it 0."
+        )
+    return directions.astype(np.int8) if directions.any() and sample.n_classes != 1 else None

@@ -1,0 +1,83 @@
+"""The methods that size and edit a fitted model."""
+
+from copy import deepcopy
+from typing import Any, Self
+
+import numpy as np
+
+from ._fitted import Fitted
+from ._parameters import check, number, whole
+from ._tables import Columns
+from ._targets import read_like_training
+from .pruning import edits
+from .pruning.cost_complexity import pruning_table
+
+
+class Editing(Fitted):
+    @property
+    def ccp_alpha_(self) -> float:
+        """The alpha that the tree is pruned to: the one given, or the one that cross-validation chose."""
+        return self._fitted.ccp_alpha
+
+    @property
+    def pruning_table_(self) -> Columns:
+        """A row for each subtree on the pruning path, smallest first.
+
+        The columns are `ccp_alpha`, `cp`, `n_leaves`, `train_loss`, `cv_loss`, `cv_se` and `chosen`. The two
+        for cross-validation are NaN unless `fit` ran one.
+        """
+        return deepcopy(pruning_table(self._fitted))
+
+    @property
+    def edits_(self) -> list[dict[str, Any]]:
+        """The edits made since `fit`, oldest first."""
+        return deepcopy(list(self._fitted.edits))
+
+    def pruned(
+        self,
+        *,
+        ccp_alpha: float | None = None,
+        n_leaves: int | None = None,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+    ) -> Self:
+        """A smaller model, chosen in one of three ways.
+
+        Parameters
+        ----------
+        ccp_alpha : float
+            The subtree for this price of a leaf.
+        n_leaves : int
+            The largest subtree on the pruning path with at most this many leaves.
+        X, y, sample_weight
+            Held-out rows. Every subtree that does no better on them than a leaf goes.
+        """
+        model = self._fitted
+        held_out = X is not None or y is not None or sample_weight is not None
+        if (ccp_alpha is not None) + (n_leaves is not None) + held_out != 1 or (held_out and X is None):
+            raise ValueError("pruned takes exactly one of: ccp_alpha, n_leaves, or X with y.")
+        if ccp_alpha is not None:
+            check("ccp_alpha", ccp_alpha, number(0), "pruned")
+            return self._with(edits.prune_to_alpha(model, float(ccp_alpha)))
+        if n_leaves is not None:
+            check("n_leaves", n_leaves, whole(1), "pruned")
+            return self._with(edits.prune_to_size(model, int(n_leaves)))
+        table = self._open(X)[1]
+        targets, weights = read_like_training(model, table.n_rows, y, sample_weight)
+        # A label that the model never saw is a mistake at every node alike.
+        rows = np.flatnonzero((weights > 0) & ((targets >= 0).all(axis=1) | (not model.classes)))
+        if not len(rows):
+            raise ValueError(
+                "No label in y is one of classes_. Give held-out rows labelled like the training rows."
+            )
+        tree = edits.reduce_error(model, table, rows, targets[rows], weights[rows] / weights.max())
+        return self._with(edits.edited(model, tree, "pruned", held_out_rows=len(rows)))
+
+    def simplified(self) -> Self:
+        """A model in which sibling leaves that predict alike are folded into their parent, repeatedly."""
+        return self._with(edits.simplify(self._fitted))
+
+    def snip(self, node: int) -> Self:
+        """A model in which the node with this id is a leaf. Later nodes get lower ids."""
+        return self._with(edits.snip(self._fitted, self._checked_id(node, "snip")))

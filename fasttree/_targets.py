@@ -1,0 +1,25 @@
+"""Targets and weights given to a fitted model, in the terms of its tree."""
+
+from typing import Any
+
+import numpy as np
+
+from ._model import Model
+from ._schema import read_known_labels, read_numbers, read_weights
+
+
+def read_like_training(
+    model: Model, n_rows: int, y: Any, sample_weight: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows x outputs of values or of the tree's labels (-1 for one never seen), and each row's weight."""
+    if model.classes:
+        targets = read_known_labels(y, n_rows, model.classes)
+        targets += (targets >= 0) * np.array([part.start for part in model.outputs], np.int32)
+    else:
+        targets = read_numbers(y, n_rows)
+        if targets.shape[1] != model.n_outputs:
+            raise ValueError(
+                f"y has {targets.shape[1]} columns, but the model was fitted on {model.n_outputs}."
+            )
+    weights = read_weights(sample_weight, n_rows)
+    return targets, np.ones(n_rows) if weights is None else weights

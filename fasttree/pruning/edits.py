@@ -1,0 +1,63 @@
+"""Cutting a fitted model back. Each edit gives a new model, whose counts are still its training rows'."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._model import Model
+from .._surgery import cut
+from .._table import Table
+from .._tree import Tree
+from ._subtrees import cheapest_subtree
+from .cost_complexity import prune_at, pruning_table
+from .losses import held_out_losses
+
+
+def edited(model: Model, tree: Tree, name: str, **details: Any) -> Model:
+    """The model with another tree, to which its cross-validated losses no longer apply."""
+    return replace(
+        model,
+        tree=tree,
+        cross_validation=None,
+        ccp_alpha=0.0,
+        edits=(*model.edits, {"edit": name, **details}),
+    )
+
+
+def prune_to_alpha(model: Model, alpha: float) -> Model:
+    return replace(prune_at(model, alpha), edits=(*model.edits, {"edit": "pruned", "ccp_alpha": alpha}))
+
+
+def prune_to_size(model: Model, n_leaves: int) -> Model:
+    table = pruning_table(model)
+    alpha = float(table["ccp_alpha"][table["n_leaves"] <= n_leaves][-1])
+    return replace(prune_at(model, alpha), edits=(*model.edits, {"edit": "pruned", "n_leaves": n_leaves}))
+
+
+def reduce_error(
+    model: Model,
+    table: Table,
+    rows: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    margin: float | None = None,
+) -> Tree:
+    """Make a leaf of each node whose subtree does not lose less on `rows`, by `margin` or else by rounding."""
+    losses = held_out_losses(model, table, rows, targets, weights, "error")
+    margin = 1e-12 * losses[0, 0] + 1e-300 if margin is None else margin
+    return cut(model.tree, cheapest_subtree(model.tree.parents, losses[:, 0], losses[:, 2], margin))
+
+
+def simplify(model: Model) -> Model:
+    """Fold each subtree in which every node predicts what its parent does."""
+    tree = model.tree
+    predictions = model.labels(np.arange(len(tree))) if model.classes else tree.values
+    differs = ~np.isclose(predictions[1:], predictions[tree.parents[1:]], rtol=4e-16, atol=0).all(axis=1)
+    changes = tree.summed(np.bincount(tree.parents[1:], differs, len(tree)).astype(float))
+    return edited(model, cut(tree, changes == 0), "simplified")
+
+
+def snip(model: Model, node_id: int) -> Model:
+    marked = model.ids.of_node == node_id
+    return edited(model, cut(model.tree, marked), "snip", node=node_id)
