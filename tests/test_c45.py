@@ -85,6 +85,12 @@ def test_a_missing_or_unseen_value_mixes_the_branches():
     assert model.decision_path([[None]]).toarray().tolist() == [[1, 0, 1]]
 
 
+def test_probabilities_sum_to_one_though_a_branch_is_too_light_to_keep():
+    model = C45Classifier().fit([["a"], ["a"], ["b"], ["b"], ["c"]], [0, 0, 1, 1, 1], [1, 1, 1, 1, 9e-7])
+    assert model.get_n_leaves() == 3
+    assert model.predict_proba([[None]]).sum() == pytest.approx(1, abs=1e-12)
+
+
 def test_an_unseen_level_is_missing_rather_than_the_rest_of_a_binary_split():
     model = C45Classifier(binary_splits=True, on_unseen="ignore")
     model.fit([["a"]] * 6 + [["b"], ["c"]] * 2, [0] * 6 + [1] * 4)
