@@ -31,7 +31,6 @@ class BaseTree(Reading, Editing, Deploying):
 
     max_depth: int | None
     categorical_features: Any
-    verbose: bool
 
     def _keep(self, arguments: Mapping[str, Any]) -> None:
         """Store a constructor's arguments as they are, as scikit-learn requires."""

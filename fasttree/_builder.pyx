@@ -12,7 +12,7 @@ from libc.string cimport memcpy
 
 from fasttree._columns cimport LEFT, RIGHT, Node, Segment, free_node, new_node
 from fasttree._crew cimport Crew
-from fasttree._draft cimport Arena, Record, flatten
+from fasttree._draft cimport Arena, Record, blank_record, flatten, unflatten
 from fasttree._memory cimport allocate
 from fasttree._presort cimport Presorted
 from fasttree._rules cimport SURROGATE, Limits, Rules
@@ -291,7 +291,9 @@ cdef class Builder:
         cdef Presorted presorted = self.presorted
         cdef uint8_t[::1] sides, has_gaps
         cdef Py_ssize_t i
-        leader.current = Task(NULL, &growth.root, NULL, 0, 0, 0, plan.seed, -INFINITY, INFINITY, 0, 0)
+        leader.current = Task(NULL, &growth.root, NULL, 0, 0, 0, plan.seed, plan.lower, plan.upper, 0, 0)
+        if plan.first_split is not None:
+            unflatten(plan.first_split, leader.arena, &growth.root)
         if for_scoring:
             has_gaps = find_gaps(presorted.root, self.table.n_columns)
             growth.rules.has_gaps = &has_gaps[0]
@@ -313,7 +315,7 @@ cdef class Builder:
         # Free the columns and the scratch before the tree is laid out beside its records.
         arenas, n_values = [(<Worker>worker).arena for worker in growth.workers], count_values(leader)
         growth.workers = growth.idle = leader = stack = presorted = None
-        return flatten(&growth.root, arenas, n_values)
+        return flatten(&growth.root, arenas, n_values, self.target.values != NULL and n_values == 1)
 
     def rate_columns(self, plan):
         """The best split of the whole sample on each column that has one, as the arrays of a stump.
@@ -325,7 +327,7 @@ cdef class Builder:
         cdef Splitter splitter = worker.splitter
         cdef const Node* root = self.presorted.root
         cdef Py_ssize_t i
-        cdef Record record = Record(0, 0, NULL, NULL, NULL, 0, 0)
+        cdef Record record = blank_record()
         worker.measurer.measure(root)
         if worker.measurer.stats.is_pure:
             return []
@@ -338,5 +340,5 @@ cdef class Builder:
             if splitter.search.candidates[i].cut.gain > -INFINITY:
                 arena = Arena()
                 record.fork = splitter.fork_of(i, arena)
-                stumps.append((flatten(&record, [arena], 0), splitter.score_of(i)))
+                stumps.append((flatten(&record, [arena], 0, False), splitter.score_of(i)))
         return stumps

@@ -13,6 +13,7 @@ from sklearn.utils import Bunch, check_random_state, metadata_routing
 from ._arrays import TreeArrays
 from ._base import BaseTree
 from ._builder import Builder
+from ._crew import Crew
 from ._growing import grow, in_target_units, open_crew
 from ._median import MedianSplitter
 from ._model import Model
@@ -140,6 +141,11 @@ class BaseCART(MultiOutputMixin, BaseTree):
             if folds:
                 model = cross_validate(model, sample, folds, grow_on, str(self.prune))
         return in_target_units(model, sample)
+
+    def _cut_back(self, model: Model, sample: Sample, growing: np.ndarray | None, crew: Crew) -> Tree:
+        whole = self._model
+        alpha = max([whole.ccp_alpha, *(edit.get("ccp_alpha", 0.0) for edit in whole.edits)])
+        return prune_at(model, alpha * whole.tree.nodes["weight"][0] / model.tree.nodes["weight"][0]).tree
 
     def _meaning(self, sample: Sample) -> dict[str, Any]:
         """The fields of a `Model` that say what its class weights mean."""

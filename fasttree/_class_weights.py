@@ -11,7 +11,7 @@ from ._schema import Classes
 
 
 def weigh_classes(
-    class_weight: Any, classes: list[Classes], labels: np.ndarray, weights: np.ndarray | None
+    class_weight: Any, classes: tuple[Classes, ...], labels: np.ndarray, weights: np.ndarray | None
 ) -> np.ndarray | None:
     """The rows' weights times their classes', over all outputs."""
     if class_weight is None:
@@ -23,7 +23,9 @@ def weigh_classes(
             "Give 'balanced', or a list with one dict for each output."
         )
     product = np.ones(len(labels)) if weights is None else weights.copy()
-    for choice, output, codes in zip(choices, classes, labels.T, strict=True):
+    first = 0
+    for choice, output, column in zip(choices, classes, labels.T, strict=True):
+        codes, first = column - first, first + len(output.labels)
         if isinstance(choice, dict):
             product *= _listed_weights(choice, output.labels)[codes]
         elif isinstance(choice, str) and choice == "balanced":

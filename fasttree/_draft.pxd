@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int32_t
+from libc.stdint cimport int16_t, int32_t
 
 from fasttree._fork cimport Fork, Level, Test
 
@@ -10,13 +10,17 @@ cdef struct Count:
     int32_t label
 
 
+cdef union Contents:
+    double value    # a regression's one estimate, kept in place
+    double* values  # any other estimates, followed at a leaf by its class counts
+
+
 cdef struct Record:
     # A node of a tree that is still growing. Its children's records follow its fork in memory.
     double weight
     double impurity
     Fork* fork       # NULL at a leaf
-    double* values   # its estimates, unless class counts are all there is to say
-    Count* counts    # leaves only
+    Contents contents
     int32_t n_counts
     int32_t n_rows
 
@@ -24,7 +28,8 @@ cdef struct Record:
 # The rows of a finished tree's arrays, beside Level and Count. `_tree.py` describes them.
 cdef struct NodeRow:
     double threshold, weight, impurity, gain
-    int32_t n_rows, feature, kind, n_children, missing, end
+    int32_t n_rows, feature, n_children, missing, end
+    int16_t kind, is_fine
 
 
 cdef struct SurrogateRow:
@@ -46,5 +51,16 @@ cdef inline Record* children_of(const Fork* fork) noexcept nogil:
     return <Record*>(fork + 1)
 
 
+cdef inline Count* counts_of(const Record* record, Py_ssize_t n_values) noexcept nogil:
+    return <Count*>(record.contents.values + n_values)
+
+
+cdef inline Record blank_record() noexcept nogil:
+    cdef Record record
+    record.weight = record.impurity = record.contents.value = record.n_counts = record.n_rows = 0
+    record.fork = NULL
+    return record
+
+
 cdef int unflatten(tree, Arena arena, Record* root) except -1
-cdef tuple flatten(const Record* root, list arenas, Py_ssize_t n_values)
+cdef tuple flatten(const Record* root, list arenas, Py_ssize_t n_values, bint in_place)

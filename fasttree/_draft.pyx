@@ -11,11 +11,12 @@ from fasttree._memory cimport allocate
 import numpy as np
 
 
-def row_type(floats, integers):
-    return np.dtype([(name, "f8") for name in floats.split()] + [(name, "i4") for name in integers.split()])
+def row_type(*fields):
+    """A record of float64, int32 and int16 fields, in that order."""
+    return np.dtype([(name, kind) for names, kind in zip(fields, ["f8", "i4", "i2"]) for name in names.split()])
 
 
-NODE = row_type("threshold weight impurity gain", "n_rows feature kind n_children missing end")
+NODE = row_type("threshold weight impurity gain", "n_rows feature n_children missing end", "kind is_fine")
 LEVEL = row_type("", "node rank code branch")
 SURROGATE = row_type("threshold agreement adjusted", "node feature kind flipped")
 COUNT = row_type("weight", "node label")
@@ -45,9 +46,9 @@ cdef class Arena:
     cdef Fork* new_fork(self, int32_t feature, int32_t kind, int32_t n_children) except NULL nogil:
         cdef Fork* fork = <Fork*>self.take(sizeof(Fork) + n_children * sizeof(Record))
         cdef Py_ssize_t i
-        fork[0] = Fork(Test(NAN, NULL, 0, feature, kind, False), NULL, 0, n_children, STOP, -1, 0)
+        fork[0] = Fork(Test(NAN, NULL, 0, feature, kind, False, False), NULL, 0, n_children, STOP, -1, 0)
         for i in range(n_children):
-            children_of(fork)[i] = Record(0, 0, NULL, NULL, NULL, 0, 0)
+            children_of(fork)[i] = blank_record()
         self.n_records += n_children
         return fork
 
@@ -66,7 +67,7 @@ cdef inline Level* copy_levels(const Test* test, int32_t node, int32_t rank, Lev
 
 
 cdef int unflatten(tree, Arena arena, Record* root) except -1:
-    """Give `root` the tests of a tree that has no surrogates, and nothing else of it."""
+    """Give `root` the tests and weights of a tree that has no surrogates."""
     cdef const NodeRow[::1] nodes = tree.nodes
     cdef const Level[::1] levels = tree.levels
     cdef size_t[::1] pending = np.empty(len(nodes), np.uintp)
@@ -77,10 +78,12 @@ cdef int unflatten(tree, Arena arena, Record* root) except -1:
     for node in range(len(nodes)):
         height -= 1
         record = <Record*>pending[height]
+        record.weight = nodes[node].weight
         if nodes[node].kind == LEAF:
             continue
         record.fork = arena.new_fork(nodes[node].feature, nodes[node].kind, nodes[node].n_children)
         record.fork.test.threshold, record.fork.missing = nodes[node].threshold, nodes[node].missing
+        record.fork.test.is_fine = nodes[node].is_fine
         start = stop
         while stop < len(levels) and levels[stop].node == node:
             stop += 1
@@ -98,8 +101,11 @@ cdef char* address(array) except NULL:
     return &view[0] if len(view) else <char*>"nothing"
 
 
-cdef tuple flatten(const Record* root, list arenas, Py_ssize_t n_values):
-    """The arrays (nodes, values, levels, surrogates, counts), in pre-order and without `end`."""
+cdef tuple flatten(const Record* root, list arenas, Py_ssize_t n_values, bint in_place):
+    """The arrays (nodes, values, levels, surrogates, counts), in pre-order and without `end`.
+
+    Each record has `n_values` estimates; if `in_place`, that is one, which the record itself holds.
+    """
     cdef Arena arena
     cdef Py_ssize_t most_nodes = 1, most_levels = 0, most_surrogates = 0, most_counts = 0
     for arena in arenas:
@@ -129,16 +135,17 @@ cdef tuple flatten(const Record* root, list arenas, Py_ssize_t n_values):
             height -= 1
             record, fork = stack[height], stack[height].fork
             for i in range(n_values):
-                value_rows[n * n_values + i] = record.values[i]
+                value_rows[n * n_values + i] = record.contents.value if in_place else record.contents.values[i]
             if fork == NULL:
-                node_rows[n] = NodeRow(NAN, record.weight, record.impurity, 0, record.n_rows, -1, LEAF, 0, STOP, 0)
+                node_rows[n] = NodeRow(NAN, record.weight, record.impurity, 0, record.n_rows, -1, 0, STOP, 0, LEAF, False)
                 for i in range(record.n_counts):
-                    count_rows[n_counts + i] = Count(record.counts[i].weight, n, record.counts[i].label)
+                    count_rows[n_counts + i] = counts_of(record, n_values)[i]
+                    count_rows[n_counts + i].node = n
                 n_counts += record.n_counts
             else:
                 node_rows[n] = NodeRow(
                     fork.test.threshold, record.weight, record.impurity, fork.gain, record.n_rows,
-                    fork.test.feature, fork.test.kind, fork.n_children, fork.missing, 0,
+                    fork.test.feature, fork.n_children, fork.missing, 0, fork.test.kind, fork.test.is_fine,
                 )
                 level = copy_levels(&fork.test, n, 0, level)
                 for i in range(fork.n_surrogates):

@@ -6,7 +6,10 @@ from typing import Any, Self
 import numpy as np
 
 from ._fitted import Fitted
-from ._parameters import check, number, whole
+from ._growing import open_crew
+from ._parameters import check, check_all, number, whole
+from ._plan import Sample
+from ._questions import competitors, force_split
 from ._tables import Columns
 from ._targets import read_like_training
 from .pruning import edits
@@ -77,6 +80,66 @@ class Editing(Fitted):
     def simplified(self) -> Self:
         """A model in which sibling leaves that predict alike are folded into their parent, repeatedly."""
         return self._with(edits.simplify(self._fitted))
+
+    def force_split(
+        self, X: Any, y: Any, *, node: int, feature: str | int, at: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """A model in which a node splits as told, with new subtrees below it, grown and pruned as in `fit`.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            The training rows, so that the counts above and below the node agree.
+        node : int
+            The node's id.
+        feature : str or int
+            A column's name or position.
+        at : threshold, or levels, optional
+            Values up to the threshold, or the levels given, go left. By default the column's best split,
+            or for ID3 and C4.5 a branch for each level.
+        """
+        sample, position = self._resample(X, y, sample_weight), self._fitted.schema.position(feature)
+        with open_crew(self.n_jobs, self.verbose, len(sample.rows)) as crew:
+            tree = force_split(self, sample, self._stored_node(node, "force_split"), position, at, crew)
+        name = self._model.schema.features[position].name
+        model = edits.edited(
+            self._model, tree, "force_split", node=int(node), feature=name, at=None if at is None else str(at)
+        )
+        return self._with(model)
+
+    def competitors(self, X: Any, y: Any, node: int = 0, sample_weight: Any = None) -> Columns:
+        """A node's split, then every other column's best split of the rows of `X` that reach it, best first,
+        then its surrogates.
+
+        The columns are `role`, `feature`, `condition` (of the first branch), `gain` (the fall in the node's
+        impurity) and a surrogate's `agreement`. The order is the algorithm's own, so it follows gain ratio
+        or the penalty on many levels where those apply.
+        """
+        sample = self._resample(X, y, sample_weight)
+        with open_crew(self.n_jobs, False, 0) as crew:
+            return competitors(self, sample, self._stored_node(node, "competitors"), crew)
+
+    def _resample(self, X: Any, y: Any, sample_weight: Any) -> Sample:
+        """Rows read as the model reads them, and weighed as `fit` would."""
+        model = self._fitted
+        check_all(self, self._accepted)
+        encoded = model.schema.encode(X, on_unseen=self.on_unseen, owner=type(self).__name__)
+        target, weights = read_like_training(model, encoded.n_rows, y, sample_weight)
+        if model.classes and target.min() < 0:
+            raise ValueError(
+                f"y has a label at row {target.min(axis=1).argmin()} that is not in classes_. Drop such rows."
+            )
+        if model.criterion == "poisson" and target.min() < 0:
+            raise ValueError(f"y holds {target.min()}, but Poisson regression needs counts or rates.")
+        return self._weighed(model.schema, encoded, np.ascontiguousarray(target), model.classes, weights)
+
+    def _stored_node(self, node_id: int, owner: str) -> int:
+        node = self._fitted.ids.node_of(self._checked_id(node_id, owner))
+        if node is None:
+            raise ValueError(
+                f"Node {node_id} is an empty branch, with no training rows to split. Give another."
+            )
+        return node
 
     def snip(self, node: int) -> Self:
         """A model in which the node with this id is a leaf. Later nodes get lower ids."""

@@ -1,20 +1,27 @@
 """An estimator's hold on its model, which the methods that read, edit and deploy it build on."""
 
-from typing import Any, Self
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
+from ._crew import Crew
 from ._growing import count_threads
 from ._model import Model
 from ._parameters import N_JOBS, Accepted, check, whole
 from ._plan import Plan, Sample
+from ._schema import Classes, Encoded, Schema
 from ._table import Table
+from ._tree import Tree
 
 
 class Fitted(BaseEstimator):
+    _accepted: ClassVar[Mapping[str, Accepted]]
     on_unseen: str
     n_jobs: int | None
+    verbose: bool
     _model: Model
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -31,7 +38,30 @@ class Fitted(BaseEstimator):
         """The training rows, as the algorithm reads them."""
         raise NotImplementedError
 
+    def _weighed(
+        self,
+        schema: Schema,
+        encoded: Encoded,
+        target: np.ndarray,
+        classes: tuple[Classes, ...],
+        weights: np.ndarray | None,
+    ) -> Sample:
+        """A sample, with whatever the parameters do to its weights."""
+        return Sample(schema, encoded, target, classes, weights)
+
     def _plan(self, sample: Sample) -> Plan:
+        raise NotImplementedError
+
+    def _growing_rows(self, sample: Sample) -> np.ndarray | None:
+        """The rows to grow on, if some are held out."""
+        return None
+
+    def _place_thresholds(self, tree: Tree, sample: Sample) -> Tree:
+        """Give freshly grown thresholds their final values."""
+        return tree
+
+    def _cut_back(self, model: Model, sample: Sample, growing: np.ndarray | None, crew: Crew) -> Tree:
+        """Prune a subtree freshly grown on `sample` as `fit` did the rest."""
         raise NotImplementedError
 
     def _open(self, X: Any) -> tuple[Model, Table, int]:

@@ -1,5 +1,5 @@
 # How a node sends a row to a child: one definition for growing, pruning and predicting.
-from libc.stdint cimport int32_t
+from libc.stdint cimport int16_t, int32_t
 
 from fasttree._table cimport Column, value_of
 
@@ -33,7 +33,8 @@ cdef struct Test:
     int32_t n_levels
     int32_t feature
     int32_t kind
-    bint flipped         # a surrogate's low values may go right
+    int16_t flipped      # a surrogate's low values may go right
+    int16_t is_fine      # float32 cannot keep the training values on either side of the threshold apart
 
 
 cdef struct Surrogate:

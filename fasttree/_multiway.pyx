@@ -155,8 +155,8 @@ cdef class C45Splitter(RatioSplitter):
         elif fork.test.kind == THRESHOLD:
             # The threshold will move down to a training value. One at the midpoint must count, however
             # the midpoint rounded.
-            threshold = self.threshold_of(segment, &candidate.cut)
-            fork.position = candidate.cut.high
+            self.set_threshold(segment, &candidate.cut, fork)
+            threshold = fork.test.threshold
             fork.test.threshold = min(
                 threshold + 1e-12 * fabs(threshold) if isfinite(threshold) else threshold,
                 nextafter(value_at(self.search.node, segment, self.columns, candidate.cut.high), -INFINITY),

@@ -1,6 +1,7 @@
 """What an estimator hands the engine: the rows to learn from, and the plan of growth."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
@@ -11,6 +12,7 @@ from ._presort import order_rows
 from ._schema import Classes, Encoded, Schema
 from ._splitter import Splitter
 from ._table import Table
+from ._tree import Tree
 
 UNLIMITED = 2**62
 
@@ -89,8 +91,17 @@ class Sample:
             heaviest = float(weights.max())
             if (relative or heaviest == 1) and np.count_nonzero(weights == heaviest) == len(self.rows):
                 self.weight_unit, weights = self.weight_unit * heaviest, None
-        self.weights = weights
+        self.weights, self.training_rows = weights, self.rows
         self.total_weight = float(len(self.rows) if weights is None else weights.sum())
+
+    def part(self, shares: np.ndarray) -> "Sample":
+        """The sample with only a share of each row of the table, and the same `training_rows`."""
+        part = copy(self)
+        part.rows = self.rows[shares[self.rows] > 0]
+        if (shares[part.rows] != 1).any():
+            part.weights = shares * (1.0 if self.weights is None else self.weights)
+        part.total_weight = part.weight_of(part.rows)
+        return part
 
     def weights_of(self, rows: np.ndarray) -> np.ndarray:
         """The weights of rows that take part, in multiples of `weight_unit`."""
@@ -156,6 +167,9 @@ class Plan:
     by_ratio: bool = False  # ID3's gain ratio
     min_gap: float = 0.0  # C4.5 cuts only between values further apart than this
     negligible: float = 0.0  # C4.5's tolerance on weights
+    first_split: Tree | None = None  # a stump that the root must split by; its leaves' weights are shares
+    lower: float = -np.inf  # monotonic bounds on the root's estimate
+    upper: float = np.inf
     code_numbers: bool = True  # false if the splitter needs ordered columns sorted
     code_levels: bool = True
 

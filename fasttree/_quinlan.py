@@ -15,7 +15,7 @@ from ._growing import grow, open_crew
 from ._model import Model
 from ._parameters import Accepted, number, one_of, whole
 from ._plan import UNLIMITED, Sample
-from ._schema import Classes, Encoded, Schema, read_labels
+from ._schema import read_labels
 from ._tree import Tree
 from .pruning.edits import reduce_error
 from .pruning.quinlan import EPSILON, held_out_rows
@@ -36,21 +36,34 @@ class QuinlanClassifier(BaseClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the tree and prune it. A row of weight 0 is an absent row."""
         sample = self._sample(X, y, sample_weight)
-        plan, keep = self._plan(sample), None
-        if self.prune == "reduced_error":
-            held_out = held_out_rows(sample.target[:, 0], np.sort(sample.rows), min(self.folds, UNLIMITED))
-            keep = sample.mask_of(np.setdiff1d(sample.rows, held_out, assume_unique=True))
+        plan, growing = self._plan(sample), self._growing_rows(sample)
         with open_crew(self.n_jobs, self.verbose, len(sample.rows)) as crew:
-            tree = self._finish(grow(Builder(sample, plan, crew), sample, plan, keep), sample, crew)
-        model = self._describe(Model(sample.schema, tree, sample.classes, plan.criterion.name.lower()))
-        if keep is not None:
-            targets, weights = sample.target[held_out], sample.weights_of(held_out)
-            tree = reduce_error(
-                model, sample.table, held_out, targets, weights, EPSILON if model.divides else None
-            )
-            model = replace(model, tree=tree)
-        self._model = model
+            tree = grow(Builder(sample, plan, crew), sample, plan, sample.mask_of(growing))
+            model = self._describe(Model(sample.schema, tree, sample.classes, plan.criterion.name.lower()))
+            tree = self._cut_back(model, sample, growing, crew)
+        self._model = replace(model, tree=tree)
         return self
+
+    def _growing_rows(self, sample: Sample) -> np.ndarray | None:
+        if self.prune != "reduced_error":
+            return None
+        held_out = held_out_rows(sample.target[:, 0], np.sort(sample.rows), min(self.folds, UNLIMITED))
+        return np.setdiff1d(sample.rows, held_out, assume_unique=True)
+
+    def _cut_back(self, model: Model, sample: Sample, growing: np.ndarray | None, crew: Crew) -> Tree:
+        tree = self._finish(model.tree, sample, crew)
+        if growing is None:
+            return tree
+        rows = np.setdiff1d(sample.rows, growing, assume_unique=True)
+        margin = EPSILON if model.divides else None
+        return reduce_error(
+            replace(model, tree=tree),
+            sample.table,
+            rows,
+            sample.target[rows],
+            sample.weights_of(rows),
+            margin,
+        )
 
     def _sample(self, X: Any, y: Any, sample_weight: Any) -> Sample:
         schema, encoded, weights = self._read(X, sample_weight)
@@ -67,16 +80,6 @@ class QuinlanClassifier(BaseClassifier):
                 stacklevel=3,
             )
         return self._weighed(schema, encoded, labels, tuple(outputs), weights)
-
-    def _weighed(
-        self,
-        schema: Schema,
-        encoded: Encoded,
-        labels: np.ndarray,
-        classes: tuple[Classes, ...],
-        weights: np.ndarray | None,
-    ) -> Sample:
-        return Sample(schema, encoded, labels, classes, weights)
 
     def _finish(self, tree: Tree, sample: Sample, crew: Crew) -> Tree:
         """Everything between growth and reduced-error pruning."""

@@ -58,13 +58,13 @@ cdef class Router:
                 continue
             fork = &self.forks[n_forks]
             fork[0] = Fork(
-                Test(node.threshold, NULL, 0, node.feature, node.kind, False),
+                Test(node.threshold, NULL, 0, node.feature, node.kind, False, False),
                 self.surrogates + surrogate, 0, node.n_children, node.missing, n_children, 0,
             )
             level = take_levels(levels, level, i, 0, &fork.test)
             while surrogate < len(surrogates) and surrogates[surrogate].node == i:
                 row = &surrogates[surrogate]
-                self.surrogates[surrogate] = Surrogate(Test(row.threshold, NULL, 0, row.feature, row.kind, row.flipped), 0, 0)
+                self.surrogates[surrogate] = Surrogate(Test(row.threshold, NULL, 0, row.feature, row.kind, row.flipped, False), 0, 0)
                 fork.n_surrogates += 1
                 level = take_levels(levels, level, i, fork.n_surrogates, &self.surrogates[surrogate].test)
                 surrogate += 1

@@ -62,6 +62,7 @@ cdef class Splitter:
     cdef int scan_levels(self, const Segment* segment, Py_ssize_t n_groups) except -1 nogil
     cdef const uint8_t* level_sides(self, const Segment* segment, const Cut* cut, Py_ssize_t n_groups) except NULL nogil
     cdef int list_levels(self, const Segment* segment, const uint8_t* sides, Arena arena, Test* test) except -1 nogil
+    cdef void set_threshold(self, const Segment* segment, const Cut* cut, Fork* fork) noexcept nogil
     cdef double threshold_of(self, const Segment* segment, const Cut* cut) noexcept nogil
 
 

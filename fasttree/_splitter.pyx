@@ -134,7 +134,7 @@ cdef class Splitter:
             self.list_levels(segment, sides, arena, &fork.test)
             cut.missing_left = count_groups(self) > self.groups.n and sides[self.groups.n] == LEFT
         else:
-            fork.test.threshold, fork.position = self.threshold_of(segment, &cut), cut.high
+            self.set_threshold(segment, &cut, fork)
         fork.missing = not cut.missing_left if self.rules.limits.missing == LEARN else STOP
         return fork
 
@@ -243,6 +243,12 @@ cdef class Splitter:
             levels[i].code = <int32_t>value_at(self.search.node, segment, self.columns, self.groups.position[i])
             levels[i].branch = i if sides == NULL else sides[i]
         return 0
+
+    cdef void set_threshold(self, const Segment* segment, const Cut* cut, Fork* fork) noexcept nogil:
+        cdef float low = <float>value_at(self.search.node, segment, self.columns, cut.low)
+        cdef float high = <float>value_at(self.search.node, segment, self.columns, cut.high)
+        fork.test.threshold, fork.position = self.threshold_of(segment, cut), cut.high
+        fork.test.is_fine = low > fork.test.threshold or high <= fork.test.threshold
 
     cdef double threshold_of(self, const Segment* segment, const Cut* cut) noexcept nogil:
         """A number t with a <= t < b for the cut's two values, or infinity if b is missing."""

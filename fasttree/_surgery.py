@@ -55,6 +55,7 @@ def drop_light_branches(tree: Tree, least: float) -> Tree:
     if not light.any():
         return tree
     new_id, nodes = (~light).cumsum() - 1, tree.nodes.copy()
+    nodes["weight"] -= tree.summed(nodes["weight"] * light)
     nodes["n_children"] -= np.bincount(tree.parents[light], minlength=len(tree))
     first = np.searchsorted(tree.levels["node"], tree.parents[light])
     levels = np.delete(tree.levels, first + tree.branches[light])
@@ -71,3 +72,30 @@ def with_fields(tree: Tree, **fields: np.ndarray) -> Tree:
     for field, values in fields.items():
         nodes[field] = values
     return Tree(nodes, *tree.arrays[1:], tree.n_columns, tree.n_classes)
+
+
+def subtree(tree: Tree, node: int) -> Tree:
+    return Tree(*_stretch(tree, node, tree.nodes["end"][node], 0), tree.n_columns, tree.n_classes)
+
+
+def graft(tree: Tree, scions: dict[int, Tree]) -> Tree:
+    """Put other trees in the place of some nodes' subtrees, none of which may lie within another."""
+    stretches, start, n_nodes = [], 0, 0
+    for node in sorted(scions):
+        stretches.append(_stretch(tree, start, node, n_nodes))
+        n_nodes += node - start
+        stretches.append(_stretch(scions[node], 0, len(scions[node]), n_nodes))
+        start, n_nodes = tree.nodes["end"][node], n_nodes + len(scions[node])
+    stretches.append(_stretch(tree, start, len(tree), n_nodes))
+    nodes, values, levels, surrogates, counts = map(np.concatenate, zip(*stretches, strict=True))
+    return Tree(nodes, values, levels, surrogates, counts, tree.n_columns, tree.n_classes)
+
+
+def _stretch(
+    tree: Tree, start: int, stop: int, first: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Copies of the arrays for a range of nodes, numbered from `first`."""
+    levels, surrogates, counts = (rows.copy() for rows in tree.rows_of(start, stop))
+    for rows in levels, surrogates, counts:
+        rows["node"] += first - start
+    return tree.nodes[start:stop].copy(), tree.values[start:stop].copy(), levels, surrogates, counts

@@ -161,10 +161,10 @@ cdef int make_test(SurrogateSearch self, const Contender* contender, Arena arena
     if self.rules.n_levels[segment.column] < 0:
         test[0] = Test(
             self.splitter.threshold_of(segment, &contender.cut), NULL, 0, segment.column, THRESHOLD,
-            contender.cut.flipped,
+            contender.cut.flipped, False,
         )
         return 0
-    test[0] = Test(NAN, NULL, 0, segment.column, SUBSET, False)
+    test[0] = Test(NAN, NULL, 0, segment.column, SUBSET, False, False)
     self.splitter.sum_up(segment, True)
     side_levels(self)
     self.splitter.list_levels(segment, <uint8_t*>self.sides.data, arena, test)

@@ -37,7 +37,8 @@ class Tree:
     nodes : one record a node
         `kind`, `feature`, `threshold` and `n_children` give its test, and `missing` the branch of a row
         that no test can place (or DIVIDE or STOP). `n_rows`, `weight` and `impurity` describe its training
-        rows, and `gain` is the total loss that its split removed.
+        rows, and `gain` is the total loss that its split removed. `is_fine` marks a threshold that float32
+        could not apply: rounding would take a training value next to it to the other side.
     values : nodes x outputs
         A regression's estimates. For classes there are no columns, unless the tree is monotonic: then the
         one column is the constrained share of the second class.
@@ -109,14 +110,20 @@ class Tree:
             yield child
             child = int(ends[child])
 
+    def rows_of(self, start: int, stop: int) -> list[np.ndarray]:
+        """The levels, surrogates and counts of a range of nodes."""
+        ends = np.array([start, stop], np.int32)
+        return [
+            rows[slice(*owners.searchsorted(ends))]
+            for rows, owners in zip(self.arrays[2:], self._owners, strict=True)
+        ]
+
     def levels_of(self, node: int, rank: int = 0) -> np.ndarray:
-        start, stop = np.searchsorted(self._owners[0], np.array([node, node + 1], np.int32))
-        listed = self.levels[start:stop]
+        listed = self.rows_of(node, node + 1)[0]
         return listed[listed["rank"] == rank]
 
     def surrogates_of(self, node: int) -> np.ndarray:
-        start, stop = np.searchsorted(self._owners[1], np.array([node, node + 1], np.int32))
-        return self.surrogates[start:stop]
+        return self.rows_of(node, node + 1)[1]
 
     @cached_property
     def _owners(self) -> list[np.ndarray]:

@@ -14,7 +14,7 @@ from fasttree._columns cimport (
     free_node,
 )
 from fasttree._crew cimport spend
-from fasttree._draft cimport Arena, Count, Record, children_of
+from fasttree._draft cimport Arena, Count, Record, children_of, counts_of
 from fasttree._fork cimport DIVIDE, THRESHOLD, Fork, apply_test, fall_back
 from fasttree._memory cimport fetch_add, reserve
 from fasttree._rules cimport LEARN, SURROGATE, Limits, mix
@@ -46,23 +46,15 @@ cdef class Worker:
         """Fill in the task's record, and give it a fork or, if it is a leaf, free its node."""
         cdef const Stats* stats = &self.measurer.stats
         cdef Record* record = task.record
-        cdef Py_ssize_t i, n_values = count_values(self)
         self.measurer.measure(task.node)
         record.n_rows, record.weight = stats.n, stats.weight
         record.impurity = max(stats.loss, 0.0) / stats.total[MASS] * (stats.gain_unit / stats.mass_unit)
-        if n_values:
-            record.values = <double*>self.arena.take(n_values * sizeof(double))
-            for i in range(n_values):
-                record.values[i] = min(max(estimate_of(stats, i), task.lower), task.upper)
-        if task.node.n_segments and may_split(self, task.node, task.depth) and is_worth_splitting(self, stats):
+        if record.fork != NULL:  # a forced split
+            task.fork = record.fork
+        elif task.node.n_segments and may_split(self, task.node, task.depth) and is_worth_splitting(self, stats):
             self.splitter.survey(task.node, stats, task.seed, task.lower, task.upper)
             self.splitter.choose(self.arena, &task.fork)
-        if stats.amount == NULL and (task.fork == NULL or self.rules.limits.max_leaves):
-            record.counts = <Count*>self.arena.take(stats.n_slots * sizeof(Count))
-            record.n_counts = stats.n_slots
-            self.arena.n_counts += stats.n_slots
-            for i in range(stats.n_slots):
-                record.counts[i] = Count(stats.raw[i], 0, stats.label[i])
+        record_contents(self, task)
         if task.fork != NULL:
             task.first, task.stop = 0, task.fork.n_children
             return 0
@@ -115,6 +107,25 @@ cdef class Worker:
 cdef Py_ssize_t count_values(Worker worker) noexcept nogil:
     """Estimates stored for each node. Classes need one only to record what a constraint did to it."""
     return worker.measurer.target.n_outputs if worker.measurer.target.labels == NULL else worker.rules.direction != NULL
+
+
+cdef inline int record_contents(Worker self, const Task* task) except -1 nogil:
+    """Keep the node's estimates, and its class counts if it may end up a leaf."""
+    cdef const Stats* stats = &self.measurer.stats
+    cdef Record* record = task.record
+    cdef Py_ssize_t i, n_values = count_values(self)
+    cdef double* values = &record.contents.value
+    if stats.amount == NULL and (task.fork == NULL or self.rules.limits.max_leaves):
+        record.n_counts = stats.n_slots
+        self.arena.n_counts += stats.n_slots
+    if stats.amount == NULL or n_values > 1:
+        values = <double*>self.arena.take(n_values * sizeof(double) + record.n_counts * sizeof(Count))
+        record.contents.values = values
+    for i in range(n_values):
+        values[i] = min(max(estimate_of(stats, i), task.lower), task.upper)
+    for i in range(record.n_counts):
+        counts_of(record, n_values)[i] = Count(stats.raw[i], 0, stats.label[i])
+    return 0
 
 
 cdef inline double estimate_of(const Stats* stats, Py_ssize_t output) noexcept nogil:
@@ -184,6 +195,11 @@ cdef bint mark_sides(const Node* node, const Fork* fork, int32_t middle, const C
     cdef Py_ssize_t i, n = node.n, n_left = fork.position
     cdef uint8_t[257] side_of_code
     cdef uint8_t side = LEFT, seen = 0, last_left, last_known
+    if fork.test.kind == THRESHOLD and fork.position < 0:  # forced, so no scan has placed it
+        for i in range(n):
+            sides[i] = side_of(fork, middle, value_of(column, node.rows[i]))
+            seen |= sides[i]
+        return seen & UNKNOWN != 0
     if segment.dictionary != NULL:
         if fork.test.kind == THRESHOLD:
             last_left, last_known = fork.position - 1, segment.dictionary.n_known - 1

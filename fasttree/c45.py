@@ -124,7 +124,7 @@ class C45Classifier(QuinlanClassifier):
 
     def _plan(self, sample: Sample) -> Plan:
         n_levels = sample.schema.n_levels
-        many_levels = 0.3 * len(sample.rows) - EPSILON
+        many_levels = 0.3 * len(sample.training_rows) - EPSILON
         return Plan(
             Criterion.ENTROPY,
             n_levels,
@@ -145,7 +145,7 @@ class C45Classifier(QuinlanClassifier):
     def _finish(self, tree: Tree, sample: Sample, crew: Crew) -> Tree:
         if self.prune != "reduced_error":
             tree = collapse(tree)
-        tree = _move_thresholds(tree, sample)
+        tree = self._place_thresholds(tree, sample)
         if self.prune == "error_based" and self.subtree_raising:
             tree = prune_with_raising(tree, sample, self.confidence, crew)
         elif self.prune == "error_based":
@@ -155,15 +155,14 @@ class C45Classifier(QuinlanClassifier):
     def _describe(self, model: Model) -> Model:
         return replace(model, divides=True, laplace=bool(self.laplace))
 
-
-def _move_thresholds(tree: Tree, sample: Sample) -> Tree:
-    """Lower each threshold to the nearest value in the training table, a column at a time."""
-    thresholds = tree.nodes["threshold"].copy()
-    features = np.where(tree.nodes["kind"] == Kind.THRESHOLD, tree.nodes["feature"], -1)
-    every_row = len(sample.rows) == sample.table.n_rows
-    for column in np.unique(features[features >= 0]):
-        values = sample.table.read(column)
-        values = np.sort(values if every_row else values[sample.rows])
-        nodes = features == column
-        thresholds[nodes] = values[np.searchsorted(values, thresholds[nodes], side="right") - 1]
-    return with_fields(tree, threshold=thresholds)
+    def _place_thresholds(self, tree: Tree, sample: Sample) -> Tree:
+        """Lower each threshold to the nearest value in the training table, a column at a time."""
+        thresholds = tree.nodes["threshold"].copy()
+        features = np.where(tree.nodes["kind"] == Kind.THRESHOLD, tree.nodes["feature"], -1)
+        every_row = len(sample.training_rows) == sample.table.n_rows
+        for column in np.unique(features[features >= 0]):
+            values = sample.table.read(column)
+            values = np.sort(values if every_row else values[sample.training_rows])
+            nodes = features == column
+            thresholds[nodes] = values[np.searchsorted(values, thresholds[nodes], side="right") - 1]
+        return with_fields(tree, threshold=thresholds)

@@ -13,7 +13,7 @@ from ._class_weights import read_costs, read_prior, split_factors, weigh_classes
 from ._parameters import Accepted, instance, one_of
 from ._plan import Sample
 from ._predict import predict_estimates
-from ._schema import read_labels, read_numbers
+from ._schema import Classes, Encoded, Schema, read_labels, read_numbers
 
 _SHARED_PARAMETERS = """splitter : {"best", "random"}, default="best"
         Whether each column offers its best split, or one drawn at random.
@@ -129,10 +129,21 @@ class CARTClassifier(BaseClassifier, BaseCART):
     def _sample(self, X: Any, y: Any, sample_weight: Any) -> Sample:
         schema, encoded, weights = self._read(X, sample_weight)
         classes, labels = read_labels(y, encoded.n_rows)
-        weights = weigh_classes(self.class_weight, classes, labels, weights)
         if len(classes) > 1:
             labels += np.cumsum([0, *(len(output.labels) for output in classes[:-1])], dtype=np.int32)
-        return Sample(schema, encoded, labels, tuple(classes), weights)
+        return self._weighed(schema, encoded, labels, tuple(classes), weights)
+
+    def _weighed(
+        self,
+        schema: Schema,
+        encoded: Encoded,
+        target: np.ndarray,
+        classes: tuple[Classes, ...],
+        weights: np.ndarray | None,
+    ) -> Sample:
+        return Sample(
+            schema, encoded, target, classes, weigh_classes(self.class_weight, classes, target, weights)
+        )
 
     def _meaning(self, sample: Sample) -> dict[str, Any]:
         if self.class_prior is None and self.costs is None:

@@ -16,7 +16,7 @@ from .levels import code_dtype, level_codes, match_levels
 from .messages import quote, warn
 from .numeric import to_numbers
 from .storage import dump_schema, load_schema
-from .table import Table, open_features
+from .table import Table, open_features, open_table
 
 _ON_UNSEEN = ("warn", "ignore", "error")
 
@@ -100,6 +100,18 @@ class Schema:
             column = table.column(position if sources is None else sources[position])
             columns[position] = self._encode_column(column, position, on_unseen, owner)
         return Encoded(table.n_rows, n_columns, None if matrix is None else engine_matrix(matrix), columns)
+
+    def encode_values(self, position: int, values: list[Any], argument: str) -> np.ndarray:
+        """A few values of one column, as the float64 numbers or codes that the engine compares."""
+        column = open_table(values, argument, vectors=True).read(0, argument)
+        encoded = self._encode_column(column, position, "ignore", "the model").astype(float)
+        unknown = np.isnan(encoded) if self.features[position].levels is None else encoded < 0
+        if unknown.any():
+            raise ValueError(
+                f"{argument} gives {quote(values[int(unknown.argmax())])}, which is not a value of column "
+                f"{self.features[position].name!r}. Give values like those it was fitted on."
+            )
+        return encoded
 
     def to_dict(self) -> dict[str, Any]:
         """The schema in strict JSON types."""

@@ -12,7 +12,7 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 from fasttree._crew cimport Crew, spend
-from fasttree._draft cimport Arena, Count, Record, children_of, flatten, unflatten
+from fasttree._draft cimport Arena, Count, Record, blank_record, children_of, counts_of, flatten, unflatten
 from fasttree._fork cimport EMPTY, MULTIWAY, UNDECIDED, Fork, Level, apply_test
 from fasttree._memory cimport Buffer, extend, reserve
 from fasttree._sort cimport Ranked, sort_ranked
@@ -130,7 +130,7 @@ cdef class Raiser:
         for i in range(start, stop):
             self.count(self.fragments[i].label, self.fragments[i].weight)
         for i in range(leaf.n_counts if leaf != NULL else 0):
-            self.count(leaf.counts[i].label, leaf.counts[i].weight)
+            self.count(counts_of(leaf, 0)[i].label, counts_of(leaf, 0)[i].weight)
         for i in range(self.n_present):
             total[0] += self.class_weights[self.present[i]]
             heaviest = max(heaviest, self.class_weights[self.present[i]])
@@ -141,11 +141,11 @@ cdef class Raiser:
         record.fork, record.n_rows = NULL, stop - start
         record.impurity = self.tally(start, stop, NULL, &record.weight)
         if record.n_counts < self.n_present:
-            record.counts = <Count*>self.arena.take(self.n_present * sizeof(Count))
+            record.contents.values = <double*>self.arena.take(self.n_present * sizeof(Count))
             self.arena.n_counts += self.n_present
         record.n_counts = self.n_present
         for i in range(self.n_present):
-            record.counts[i] = Count(self.class_weights[self.present[i]], 0, self.present[i])
+            counts_of(record, 0)[i] = Count(self.class_weights[self.present[i]], 0, self.present[i])
         return 0
 
     cdef int enter(self, Record* record, Py_ssize_t start, Py_ssize_t stop, bint adding) except -1 nogil:
@@ -307,7 +307,7 @@ cdef class Raiser:
 def prune_and_raise(tree, Table table not None, rows, labels, weights, Py_ssize_t most_levels, level, Crew crew not None):
     """The arrays of the pruned tree, but for impurities and gains. `labels` and `weights` are the rows'."""
     cdef Raiser raiser = Raiser()
-    cdef Record root = Record(0, 0, NULL, NULL, NULL, 0, 0)
+    cdef Record root = blank_record()
     cdef const int32_t[::1] row_view = rows, label_view = labels
     cdef const double[::1] weight_view = weights
     cdef Py_ssize_t i, start = 0, stop = len(rows)
@@ -328,4 +328,4 @@ def prune_and_raise(tree, Table table not None, rows, labels, weights, Py_ssize_
             else:
                 i = raiser.next_child(&start, &stop)
                 raiser.visit(&children_of(top.record.fork)[i], start, stop)
-    return flatten(&root, [raiser.arena], 0)
+    return flatten(&root, [raiser.arena], 0, False)

@@ -15,7 +15,12 @@ from .losses import held_out_losses
 
 
 def edited(model: Model, tree: Tree, name: str, **details: Any) -> Model:
-    """The model with another tree, to which its cross-validated losses no longer apply."""
+    """The model with another tree, to which its cross-validated losses no longer apply.
+
+    Nor is it the subtree for an alpha any more, so the alpha moves into the record of the edit.
+    """
+    if model.ccp_alpha:
+        details["ccp_alpha"] = model.ccp_alpha
     return replace(
         model,
         tree=tree,
