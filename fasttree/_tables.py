@@ -1,5 +1,6 @@
 """The tables that a model reports."""
 
+from html import escape
 from typing import Any
 
 import numpy as np
@@ -11,20 +12,48 @@ class Columns(dict[str, Any]):
     """A dict of equal-length columns that prints as a table. pandas and polars make a frame of it."""
 
     def __repr__(self) -> str:
-        n_rows = len(next(iter(self.values()), ()))
-        half = _SHOWN_ROWS // 2
-        shown = [*range(half), None, *range(n_rows - half, n_rows)] if n_rows > _SHOWN_ROWS else range(n_rows)
         columns = []
-        for name, values in self.items():
-            cells = [name, *("..." if row is None else _show(values[row]) for row in shown)]
-            align = str.ljust if n_rows and isinstance(values[0], str) else str.rjust
+        for cells, is_text in self._shown():
             width = max(map(len, cells))
-            columns.append([align(cell, width) for cell in cells])
+            columns.append([cell.ljust(width) if is_text else cell.rjust(width) for cell in cells])
         lines = ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
-        return "\n".join(lines + [f"({n_rows:,} rows)"] * (n_rows > _SHOWN_ROWS))
+        return "\n".join(lines + self._footer())
+
+    def _repr_html_(self) -> str:
+        columns = [
+            [
+                f'<{tag} style="text-align:{"left" if is_text else "right"}">{escape(cell)}</{tag}>'
+                for tag, cell in zip(["th"] + ["td"] * len(cells), cells, strict=False)
+            ]
+            for cells, is_text in self._shown()
+        ]
+        rows = "".join(f"<tr>{''.join(cells)}</tr>" for cells in zip(*columns, strict=True))
+        # The classes keep a notebook from typesetting what lies between two dollar signs.
+        return f'<table class="tex2jax_ignore mathjax_ignore">{rows}</table>{"".join(self._footer())}'
+
+    @property
+    def _n_rows(self) -> int:
+        return len(next(iter(self.values()), ()))
+
+    def _shown(self) -> list[tuple[list[str], bool]]:
+        """Each column's heading and cells, without the middle of a long table; and whether it is text."""
+        n_rows, half = self._n_rows, _SHOWN_ROWS // 2
+        shown = [*range(half), None, *range(n_rows - half, n_rows)] if n_rows > _SHOWN_ROWS else range(n_rows)
+        return [
+            (
+                [name, *("..." if row is None else _show(values[row]) for row in shown)],
+                n_rows > 0 and isinstance(values[0], str),
+            )
+            for name, values in self.items()
+        ]
+
+    def _footer(self) -> list[str]:
+        return [f"({self._n_rows:,} rows)"] * (self._n_rows > _SHOWN_ROWS)
 
 
 def _show(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_show, value))}]"
     if isinstance(value, float | np.floating):
         return f"{value:.6g}"
     return text if (text := str(value)).isprintable() else repr(text)

@@ -2,7 +2,10 @@
 
 import json
 import math
+import re
 from dataclasses import dataclass, replace
+from decimal import ROUND_CEILING, Context
+from functools import lru_cache
 
 import numpy as np
 
@@ -38,6 +41,7 @@ class Condition:
         )
 
     def describe(self, model: Model, max_levels: int | None = None) -> str:
+        """The condition in words, such as `3 < size <= 7 or missing`."""
         feature = model.schema.features[self.column]
         name = printable(feature.name)
         known = (
@@ -50,6 +54,32 @@ class Condition:
         if known == "{}":
             return f"{name} is anything" if self.missing else f"{name} is not missing"
         return known.replace("{}", name, 1) + " or missing" * self.missing
+
+    def label(self, model: Model, max_levels: int | None, longest: int | None) -> tuple[str, str]:
+        """One test's condition for the edge of a picture, without the column: the values, and "or missing".
+
+        Levels are cut to `longest` characters, and quoted if they could be misread. Numbers are never cut.
+        """
+        feature = model.schema.features[self.column]
+        known = (
+            _describe_numbers(self, feature)
+            if self.codes is None
+            else _describe_levels(self.codes, feature, 1)
+        )
+        if known is None:
+            return "missing" if self.missing else "nothing", ""
+        if known == "{}":
+            return "anything" if self.missing else "not missing", ""
+        if self.codes is None:
+            known = known.removeprefix("{} ").removeprefix("= ").replace("<=", "≤")
+        else:
+            negated, listed = _shorter_list(self.codes, feature)
+            # One more name takes no more room than "+1 more".
+            shown = listed if max_levels == len(listed) - 1 else listed[:max_levels]
+            names = [shortened(_bare_level(feature, code), longest) for code in shown]
+            more = len(listed) - len(names)
+            known = "not " * negated + ", ".join(names) + f", +{more:,} more" * (more > 0)
+        return known, "or missing" * self.missing
 
 
 def conditions_of(
@@ -111,6 +141,20 @@ def quoted(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in escaped)
 
 
+def shortened(text: str, longest: int | None) -> str:
+    """Without its middle if it is too long, since long names tend to differ at one end."""
+    if longest is None or len(text) <= longest:
+        return text
+    tail = longest // 3
+    return f"{text[: longest - tail - 1]}…{text[-tail:]}"
+
+
+def _bare_level(feature: Feature, code: int) -> str:
+    level = (feature.levels or ())[code]
+    plain = isinstance(level, str) and not re.search(r',|^"|^not |^(missing|nothing|anything)$', level)
+    return printable(level) if plain else show_level(feature, code)
+
+
 def show_level(feature: Feature, code: int) -> str:
     level = (feature.levels or ())[code]
     return quoted(level) if isinstance(level, str) else feature.show(level)
@@ -121,28 +165,31 @@ def show_threshold(feature: Feature, threshold: float) -> str:
     if math.isfinite(threshold):
         if feature.kind == "date":
             threshold = threshold // _DAY * _DAY
-        elif feature.kind == "number" and feature.dtype in ("float16", "float32") and abs(threshold) < 3e38:
-            threshold = _shortest_for_float32(threshold)
+        elif feature.kind == "number" and feature.dtype in ("float16", "float32"):
+            threshold = _shortest_for_narrow(threshold, feature.dtype)
     return feature.show(threshold)
 
 
-def _shortest_for_float32(threshold: float) -> float:
-    below = np.float32(threshold)
-    if float(below) > threshold:
-        below = np.nextafter(below, np.float32(-np.inf))
-    above = np.nextafter(below, np.float32(np.inf))
-    low, high = float(below), float(above)
-    if threshold in (low, (low + high) / 2):
-        # These neighbours may be training values, which must keep their sides as people print them too.
-        low, high = (
-            max(low, float(str(below))),
-            min(high, float(str(above)), (low + high) / 2 + (high - low) * (threshold == low)),
-        )
-    for digits in range(1, 18):
-        for near in (threshold, (low + high) / 2):
-            if low <= (short := float(f"{near:.{digits}g}")) < high:
+@lru_cache(maxsize=4096)
+def _shortest_for_narrow(threshold: float, dtype: str) -> float:
+    """A number that parts the threshold's two neighbours in a narrow float type, however it is applied.
+
+    It may meet their exact values or their shortest decimals, and NumPy rounds it to their type first. So
+    it is at least the lower one in both forms, and nearer to it than to the upper one.
+    """
+    narrow = np.dtype(dtype).type
+    if abs(threshold) > float(np.finfo(narrow).max):
+        return threshold
+    with np.errstate(over="ignore", under="ignore"):
+        below = narrow(threshold)
+        if float(below) > threshold:
+            below = np.nextafter(below, narrow(-np.inf))
+        least = max(float(below), float(np.format_float_scientific(below)))
+        for digits in range(1, 18):
+            short = float(Context(digits, ROUND_CEILING).create_decimal(repr(least)))
+            if narrow(short) == below:
                 return short
-    return threshold
+    return least
 
 
 def _describe_numbers(condition: Condition, feature: Feature) -> str | None:
@@ -165,17 +212,23 @@ def _describe_numbers(condition: Condition, feature: Feature) -> str | None:
 
 
 def _describe_levels(codes: frozenset[int], feature: Feature, max_levels: int | None) -> str | None:
-    """Names the levels that pass, or those that do not if that is much shorter."""
+    """A template, as for numbers."""
     n_levels = len(feature.levels or ())
     if not codes:
         return None
     if len(codes) == n_levels > 1:
         return "{}"
-    negated = len(codes) > 4 and 2 * len(codes) > n_levels
-    listed = sorted(set(range(n_levels)) - codes if negated else codes)
+    negated, listed = _shorter_list(codes, feature)
     if len(listed) == 1:
         return f"{{}} {'!=' if negated else '='} {show_level(feature, listed[0])}"
     names = [show_level(feature, code) for code in listed[:max_levels]]
     if len(names) < len(listed):
         names.append(f"... {len(listed) - len(names)} more")
     return f"{{}} {'not in' if negated else 'in'} {{{', '.join(names)}}}"
+
+
+def _shorter_list(codes: frozenset[int], feature: Feature) -> tuple[bool, list[int]]:
+    """False and the levels that pass, or True and those that do not if that is much shorter."""
+    n_levels = len(feature.levels or ())
+    negated = len(codes) > 4 and 2 * len(codes) > n_levels
+    return negated, sorted(set(range(n_levels)) - codes if negated else codes)
