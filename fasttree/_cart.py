@@ -32,7 +32,8 @@ _FOLDS = Accepted(
 
 
 class BaseCART(MultiOutputMixin, BaseTree):
-    __metadata_request__fit: ClassVar = {"check_input": metadata_routing.UNUSED}
+    # Unless they are asked for, groups are meant for an outer splitter, as with scikit-learn's trees.
+    __metadata_request__fit: ClassVar = {"check_input": metadata_routing.UNUSED, "groups": False}
     _accepted: ClassVar[Mapping[str, Accepted]] = {
         **BaseTree._accepted,
         "splitter": one_of("best", "random"),
@@ -87,7 +88,7 @@ class BaseCART(MultiOutputMixin, BaseTree):
         Parameters
         ----------
         X : table
-            An array, a list of rows, a dataframe or a sparse matrix, with strings, dates and gaps as they are.
+            An array, list of rows, dataframe or sparse matrix, with strings, dates and gaps as they are.
         y : one or several columns
         sample_weight : array, optional
             A row of weight 0 is an absent row.
@@ -187,6 +188,8 @@ class BaseCART(MultiOutputMixin, BaseTree):
     def _limited(self, plan: Plan, sample: Sample, rows: np.ndarray | None) -> Plan:
         """The plan with the limits that are shares of the training rows, which are `rows` or else all."""
         n_rows, weight = len(sample.rows if rows is None else rows), sample.weight_of(rows)
+        if rows is not None and plan.class_factor is not None:  # the factors average 1 only over all rows
+            weight = float(sample.weights_of(rows) @ plan.class_factor[sample.target[rows, 0]])
         min_leaf_rows = _count_rows(self.min_samples_leaf, n_rows)
         return replace(
             plan,
@@ -232,7 +235,8 @@ def _read_directions(constraints: Any, sample: Sample, n_levels: np.ndarray) -> 
     directions = np.asarray(constraints)
     if directions.shape != n_levels.shape:
         raise ValueError(
-            f"monotonic_cst has shape {directions.shape} but the input data X has {len(n_levels)} features. Give one for each."
+            f"monotonic_cst has shape {directions.shape} but the input data X has {len(n_levels)} features. "
+            "Give one for each."
         )
     if not np.isin(directions, (-1, 0, 1)).all():
         raise ValueError(f"monotonic_cst must be None or an array-like of -1, 0 or 1, but got {directions}.")
@@ -247,7 +251,7 @@ def _read_directions(constraints: Any, sample: Sample, n_levels: np.ndarray) -> 
     unordered = np.flatnonzero((directions != 0) & (n_levels >= 0))
     if len(unordered):
         raise ValueError(
-            f"monotonic_cst constrains column {schema.features[int(unordered[0])].name!r}, whose levels have no "
-            "order. Make it an ordered categorical, or give it 0."
+            f"monotonic_cst constrains column {schema.features[int(unordered[0])].name!r}, whose levels "
+            "have no order. Make it an ordered categorical, or give it 0."
         )
     return directions.astype(np.int8) if directions.any() and sample.n_classes != 1 else None

@@ -75,7 +75,8 @@ class Path:
     def total(self, spans: tuple[np.ndarray, np.ndarray], of_nodes: np.ndarray, n: int) -> np.ndarray:
         """For each of `n` subtrees, the sum of something over its leaves."""
         of_nodes = np.where(spans[0] < spans[1], of_nodes, 0)
-        return (np.bincount(spans[0], of_nodes, n + 1) - np.bincount(spans[1], of_nodes, n + 1)).cumsum()[:n]
+        changes = np.bincount(spans[1], of_nodes, n + 1) - np.bincount(spans[0], of_nodes, n + 1)
+        return changes[:0:-1].cumsum()[::-1]  # largest subtree first, so its small sum keeps its digits
 
     def table(self, model: Model) -> Columns:
         """The table of the tree's subtrees, smallest first, with no cross-validation."""

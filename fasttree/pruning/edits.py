@@ -48,7 +48,7 @@ def reduce_error(
     weights: np.ndarray,
     margin: float | None = None,
 ) -> Tree:
-    """Make a leaf of each node whose subtree does not lose less on `rows`, by `margin` or else by rounding."""
+    """Make a leaf of each node whose subtree does not lose less on `rows`, by `margin` or else rounding."""
     losses = held_out_losses(model, table, rows, targets, weights, "error")
     margin = 1e-12 * losses[0, 0] + 1e-300 if margin is None else margin
     return cut(model.tree, cheapest_subtree(model.tree.parents, losses[:, 0], losses[:, 2], margin))
