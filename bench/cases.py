@@ -12,7 +12,7 @@ PACKAGES = ["numpy", "pandas", "scikit-learn"]  # whose versions the table state
 class Case(NamedTuple):
     name: str
     ours: Run
-    other: Run
+    other: Run | None  # a memory case may have only its bound
     target: float | None = None  # the least ratio of the other's time to ours
 
 
@@ -39,6 +39,14 @@ def on_two_threads(case, target=None):
     return Case(f"{case.name}-2-threads", case.ours.but(n_jobs=2), case.ours, target)
 
 
+def against_plain_fit(case):
+    return Case(f"{case.name}-1se", case.ours.but(prune="1se"), case.ours, 1 / 10)
+
+
+def friedman(**options):
+    return call(inputs.friedman, **options)
+
+
 def dense(**options):
     return call(inputs.dense, **options)
 
@@ -48,6 +56,9 @@ DENSE = versus_sklearn("dense-full", dense())
 FRIEDMAN = versus_sklearn("friedman", call(inputs.friedman))
 FASHION = versus_sklearn("fashion", call(inputs.fashion))
 FLIGHTS = versus_sklearn("flights-codes", call(inputs.flights, codes=True))
+RAW_FLIGHTS = call(inputs.flights)
+LIKE_RPART = {"missing": "surrogate", "risk": "error", "category_penalty": 0, "prune": "cv", "cp": 0.00002}
+LIKE_RPART |= {"min_samples_split": 20, "min_samples_leaf": 7, "max_depth": 30}
 
 GROUPS = {
     "core": Group(
@@ -69,6 +80,76 @@ GROUPS = {
         "scikit-learn",
         [DENSE_10, DENSE, on_two_threads(DENSE)._replace(other=DENSE.other), FRIEDMAN, FASHION, FLIGHTS],
         layout="memory",
+    ),
+    "pruning": Group(
+        'prune="1se" with ten folds',
+        "One plain fit",
+        [against_plain_fit(case) for case in (DENSE, FRIEDMAN, FLIGHTS)],
+    ),
+    "rpart": Group(
+        "Surrogates, ten folds and cp=0.00002",
+        "rpart",
+        [
+            Case(
+                "flights-rpart",
+                ours(RAW_FLIGHTS, **LIKE_RPART),
+                Run(call(learners.rpart, cp=0.00002), RAW_FLIGHTS),
+                5,
+            )
+        ],
+    ),
+    "criteria": Group(
+        "Other criteria and options, and sparse input",
+        "scikit-learn",
+        [
+            aim(versus_sklearn("absolute-error", friedman(rows=50_000), criterion="absolute_error"), 1),
+            aim(versus_sklearn("poisson", friedman(rows=100_000, counts=True), criterion="poisson"), 1),
+            aim(versus_sklearn("three-outputs", friedman(rows=100_000, outputs=3)), 1),
+            aim(
+                versus_sklearn(
+                    "monotonic", friedman(rows=100_000), monotonic_cst=(0, 0, 0, 1, 1) + (0,) * 15
+                ),
+                1,
+            ),
+            aim(versus_sklearn("sparse-10", call(inputs.sparse), max_depth=10), 1),
+            aim(versus_sklearn("sparse-full", call(inputs.sparse, rows=20_000, features=10_000)), 1),
+        ],
+    ),
+    "sparse-memory": Group(
+        "Peak memory beyond a sparse input of 100,000 x 50,000",
+        "scikit-learn",
+        [Case("sparse-large", ours(call(inputs.sparse)), None)],
+        layout="memory",
+    ),
+    "j48": Group(
+        "C4.5 with its defaults, pruning included",
+        "J48",
+        [
+            Case(
+                "flights-c45",
+                ours(RAW_FLIGHTS, estimator="C45Classifier"),
+                Run(call(learners.j48), RAW_FLIGHTS),
+                50,
+            )
+        ],
+    ),
+    "quinlan": Group(
+        "C4.5 and ID3",
+        "Our CART",
+        [
+            Case(
+                "dense-c45",
+                ours(dense(rows=200_000), estimator="C45Classifier"),
+                ours(dense(rows=200_000), criterion="entropy"),
+                1 / 3,
+            ),
+            Case(
+                "levels-id3",
+                ours(call(inputs.levels), estimator="ID3Classifier"),
+                ours(call(inputs.levels)),
+                1,
+            ),
+        ],
     ),
     "broad": Group(
         "Whole fit on one thread, against the higher targets",

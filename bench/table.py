@@ -50,7 +50,7 @@ def memory(case, other_name, scale):
         "fasttree": megabytes(ours.peak),
         "Bound": megabytes(ours.bound),
         "Met": "-" if ours.peak is None else "yes" if ours.peak <= ours.bound else "no",
-        other_name: megabytes(measure(case.other, scale).peak),
+        other_name: megabytes(case.other and measure(case.other, scale).peak),
     }
 
 
