@@ -1,0 +1,29 @@
+"""`fasttree.load`."""
+
+import os
+from typing import Any
+
+from ._storage import read_file
+from .c45 import C45Classifier
+from .cart import CARTClassifier, CARTRegressor
+from .id3 import ID3Classifier
+
+_ESTIMATORS = {kind.__name__: kind for kind in (CARTClassifier, CARTRegressor, C45Classifier, ID3Classifier)}
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The fitted estimator in a file that `save` wrote, with the same predictions to the last bit.
+
+    Nothing in the file is executed. One that is cut short, does not describe a usable tree, or has a newer
+    format is a ValueError. A splitter or a RandomState among the parameters comes back as its description,
+    so give it again with `set_params` before another `fit`.
+    """
+    name, parameters, model = read_file(path)
+    estimator = _ESTIMATORS[name]()
+    unknown = sorted(parameters.keys() - estimator.get_params().keys())
+    if unknown:
+        raise ValueError(
+            f"The saved model has the parameter {unknown[0]!r}, which this fasttree's {name} lacks. "
+            "Upgrade fasttree, or save the model again."
+        )
+    return estimator.set_params(**parameters)._with(model)

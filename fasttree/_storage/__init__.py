@@ -1,0 +1,11 @@
+"""A model as versioned plain data, for files and pickles alike. docs/file-format.md describes it.
+
+Imports run one way::
+
+    reading -> parameters, soundness -> state -> files
+"""
+
+from .files import read_file, write_file
+from .state import CRITERIA, dump_pickled, load_pickled
+
+__all__ = ["CRITERIA", "dump_pickled", "load_pickled", "read_file", "write_file"]

@@ -1,0 +1,116 @@
+"""A saved model's file: strict JSON, replaced in one step."""
+
+import json
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NoReturn, TextIO
+
+import numpy as np
+
+from .._model import Model
+from .parameters import dump_value, load_value
+from .reading import damaged, read_object, require
+from .state import CRITERIA, VERSION, check_version, dump_model, load_model
+
+_FORMAT = "fasttree"
+_BATCH = 2**16  # cells that are Python objects at one time
+_encode = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
+
+
+def write_file(
+    path: str | os.PathLike[str], estimator: str, parameters: dict[str, Any], model: Model
+) -> None:
+    document = {
+        "format": _FORMAT,
+        "version": VERSION,
+        "estimator": estimator,
+        "parameters": {name: dump_value(value) for name, value in parameters.items()},
+        "model": dump_model(model),
+    }
+    with _replacing(Path(path)) as file:
+        file.writelines(_pieces(document, "\n"))
+        file.write("\n")
+
+
+def read_file(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any], Model]:
+    """The estimator's name, its parameters and its model."""
+    data, name = Path(path).read_bytes(), repr(os.fspath(path))
+    try:
+        document = json.loads(data, parse_constant=_refuse)
+    except (ValueError, RecursionError) as error:
+        if f'"{_FORMAT}"'.encode() in data[:64]:
+            raise damaged(f"{name} is cut short or is not strict JSON ({error})") from None
+        document = None
+    if type(document) is not dict or document.get("format") != _FORMAT:
+        raise ValueError(f"{name} is not a saved fasttree model. Give a file that `save` wrote.")
+    check_version(document.get("version"))
+    read_object(document, "the file", ("format", "version", "estimator", "parameters", "model"))
+    estimator, stored = document["estimator"], document["parameters"]
+    require(
+        type(estimator) is str and estimator in CRITERIA, "estimator", estimator, f"one of {list(CRITERIA)}"
+    )
+    require(type(stored) is dict, "parameters", stored, "an object")
+    parameters = {key: load_value(value, f"the parameter {key!r}") for key, value in stored.items()}
+    return estimator, parameters, load_model(document["model"], estimator)
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"it holds {constant}")
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[TextIO]:
+    """A file that takes the place of `path` once it is whole and on the disk."""
+    if path.exists() and not path.is_file():
+        raise ValueError(f"{str(path)!r} is not a regular file. Give the path of a file to write.")
+    target = Path(os.path.realpath(path))  # a link keeps pointing at the model
+    draft = target.with_name(f".fasttree-{secrets.token_hex(8)}.tmp")
+    try:
+        with open(draft, "x", encoding="ascii", newline="\n") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error  # the user never named the draft
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def _pieces(value: Any, newline: str) -> Iterator[str]:
+    """JSON with a line for each key, down to the fields of the nodes."""
+    if isinstance(value, np.ndarray):
+        yield "["
+        for start in range(0, len(value), _BATCH):
+            yield "," * (start > 0) + _encode(_cells(value[start : start + _BATCH]))[1:-1]
+        yield "]"
+    elif isinstance(value, list) and value and isinstance(value[0], np.ndarray):
+        for position, column in enumerate(value):
+            yield "," if position else "["
+            yield from _pieces(column, newline)
+        yield "]"
+    elif isinstance(value, dict) and value and len(newline) <= 3:
+        for position, (key, item) in enumerate(value.items()):
+            yield f"{',' if position else '{'}{newline} {_encode(key)}: "
+            yield from _pieces(item, newline + " ")
+        yield newline + "}"
+    else:
+        yield _encode(value)
+
+
+def _cells(array: np.ndarray) -> list[Any]:
+    if array.dtype.kind != "f":
+        return array.tolist()
+    cells = array.astype(object)
+    # Whole numbers, which most weights are, take far less time to write and read as integers.
+    whole = (np.trunc(array) == array) & (array < 2**53) & ~np.signbit(array)
+    cells[whole] = array[whole].astype(np.int64)
+    cells[np.isnan(array)], cells[array == np.inf], cells[array == -np.inf] = None, "inf", "-inf"
+    return cells.tolist()

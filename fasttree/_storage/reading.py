@@ -1,0 +1,66 @@
+"""Typed values out of stored data, which is never trusted."""
+
+import math
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from .._schema.messages import quote
+
+_INFINITIES = {"inf": math.inf, "-inf": -math.inf}  # strict JSON has none, and null stands for NaN
+_CELL_TYPES: dict[str, set[type]] = {"b": {bool}, "i": {int}, "f": {float, int, str, type(None)}}
+_CELL_NAMES = {"b": "booleans", "i": "integers", "f": "numbers"}
+
+
+def damaged(fault: str) -> ValueError:
+    return ValueError(f"The saved model is damaged: {fault}. Save the model again.")
+
+
+def require(valid: object, what: str, value: Any, expected: str) -> None:
+    if not valid:
+        raise damaged(f"{what} is {quote(value)}, but must be {expected}")
+
+
+def read_object(record: Any, what: str, keys: Collection[str]) -> dict[str, Any]:
+    """A dict that has just these keys."""
+    require(type(record) is dict, what, record, "an object")
+    for key in keys:
+        if key not in record:
+            raise damaged(f"{what} has no {key!r}")
+    for key in record:
+        if key not in keys:
+            raise damaged(f"{what} has the unknown key {quote(key)}")
+    return record
+
+
+def read_column(cells: Any, what: str, dtype: Any, length: int | None = None) -> np.ndarray:
+    """A list, or a pickle's array, as a one-dimensional array that holds it exactly."""
+    dtype = np.dtype(dtype)
+    column = None
+    if isinstance(cells, np.ndarray):
+        if cells.ndim == 1 and cells.dtype.kind == dtype.kind and np.can_cast(cells.dtype, dtype):
+            column = np.asarray(cells, dtype)
+    elif type(cells) is list and (types := set(map(type, cells))) <= _CELL_TYPES[dtype.kind]:
+        try:
+            if str in types:
+                cells = [_INFINITIES[cell] if type(cell) is str else cell for cell in cells]
+            column = np.array(cells, dtype)
+        except (KeyError, OverflowError):
+            column = None
+    if column is None:
+        raise damaged(f"{what} must be a list of {_CELL_NAMES[dtype.kind]} that fit in {dtype}")
+    if length is not None and len(column) != length:
+        raise damaged(f"{what} has {len(column)} entries, but must have {length}")
+    return column
+
+
+def read_records(record: Any, what: str, fields: tuple[str, ...], dtype: np.dtype) -> np.ndarray:
+    """An object of equally long columns as a new array of records."""
+    record = read_object(record, what, fields)
+    first = read_column(record[fields[0]], f"{what}.{fields[0]}", dtype[fields[0]])
+    rows = np.zeros(len(first), dtype)
+    rows[fields[0]] = first
+    for field in fields[1:]:
+        rows[field] = read_column(record[field], f"{what}.{field}", dtype[field], len(rows))
+    return rows

@@ -1,0 +1,199 @@
+"""A `Model` to and from its stored state: JSON types, with one-dimensional arrays for the long lists."""
+
+from typing import Any
+
+import numpy as np
+
+from .._draft import COUNT, LEVEL, NODE, SURROGATE
+from .._model import Model
+from .._schema import Classes, Schema
+from .._tables import Columns
+from .._tree import Tree
+from .parameters import dump_value, load_value
+from .reading import damaged, read_column, read_object, read_records, require
+from .soundness import build_tree
+
+# The fields are spelled out so that no change to the engine's records can change the format unnoticed.
+VERSION = 1
+_RECORDS = {
+    "nodes": (
+        NODE,
+        (
+            "kind",
+            "n_children",
+            "feature",
+            "threshold",
+            "is_fine",
+            "missing",
+            "n_rows",
+            "weight",
+            "impurity",
+            "gain",
+        ),
+    ),
+    "levels": (LEVEL, ("node", "rank", "code", "branch")),
+    "surrogates": (SURROGATE, ("node", "kind", "feature", "threshold", "flipped", "agreement", "adjusted")),
+    "counts": (COUNT, ("node", "label", "weight")),
+}
+_PRUNING_TABLE = {
+    "ccp_alpha": np.float64,
+    "cp": np.float64,
+    "n_leaves": np.int64,
+    "train_loss": np.float64,
+    "cv_loss": np.float64,
+    "cv_se": np.float64,
+    "chosen": np.bool_,
+}
+_MODEL_KEYS = (
+    *("schema", "classes", "criterion", "max_features", "laplace", "risk", "prior", "costs", "class_factor"),
+    *("ccp_alpha", "cross_validation", "edits", "values", *_RECORDS),
+)
+CRITERIA = {
+    "CARTClassifier": ("gini", "entropy"),
+    "CARTRegressor": ("squared_error", "absolute_error", "poisson"),
+    "C45Classifier": ("entropy",),
+    "ID3Classifier": ("gini", "entropy"),
+}
+
+
+def dump_pickled(model: Model) -> dict[str, Any]:
+    return {"version": VERSION, "model": dump_model(model)}
+
+
+def load_pickled(state: Any, estimator: str) -> Model:
+    check_version(state.get("version") if type(state) is dict else None)
+    return load_model(read_object(state, "the pickle", ("version", "model"))["model"], estimator)
+
+
+def check_version(version: Any) -> None:
+    require(type(version) is int and version >= 1, "version", version, "a positive integer")
+    if version > VERSION:
+        raise ValueError(
+            f"The model was saved in format {version} by a newer fasttree, and this one reads formats up to "
+            f"{VERSION}. Upgrade fasttree."
+        )
+
+
+def dump_model(model: Model) -> dict[str, Any]:
+    tree, table = model.tree, model.cross_validation
+    return {
+        "schema": model.schema.to_dict(),
+        "classes": [output.to_dict() for output in model.classes],
+        "criterion": model.criterion,
+        "max_features": model.max_features,
+        "laplace": model.laplace,
+        "risk": str(model.risk),
+        "prior": model.prior,
+        "costs": None if model.costs is None else list(model.costs),
+        "class_factor": model.class_factor,
+        "ccp_alpha": dump_value(float(model.ccp_alpha)),
+        "cross_validation": None if table is None else {name: table[name] for name in _PRUNING_TABLE},
+        "edits": [{key: dump_value(value) for key, value in edit.items()} for edit in model.edits],
+        **{
+            name: {field: np.ascontiguousarray(getattr(tree, name)[field]) for field in fields}
+            for name, (_, fields) in _RECORDS.items()
+        },
+        "values": [np.ascontiguousarray(column) for column in tree.values.T],
+    }
+
+
+def load_model(state: Any, estimator: str) -> Model:
+    """The model of an estimator named in `CRITERIA`. Anything that it could not use is a ValueError."""
+    state = read_object(state, "model", _MODEL_KEYS)
+    schema, classes = Schema.from_dict(state["schema"]), _load_classes(state["classes"], estimator)
+    tree = _load_tree(state, schema, classes, estimator)
+    divides, is_cart = estimator == "C45Classifier", estimator == "CARTClassifier"
+    max_features, alpha = state["max_features"], load_value(state["ccp_alpha"], "ccp_alpha")
+    valid = max_features is None or (type(max_features) is int and max_features > 0)
+    require(valid, "max_features", max_features, "null or a positive integer")
+    valid = (type(alpha) is float and alpha >= 0) or (type(alpha) is int and 0 <= alpha < 2**1023)
+    require(valid, "ccp_alpha", alpha, "a number of at least 0")
+    n_weighed = tree.n_classes if is_cart and len(classes) == 1 else 0
+    return Model(
+        schema,
+        tree,
+        classes,
+        criterion=_load_choice(state, "criterion", CRITERIA[estimator]),
+        max_features=max_features,
+        divides=divides,
+        laplace=_load_choice(state, "laplace", (False, True) if divides else (False,)),
+        risk=_load_choice(state, "risk", ("impurity", "error") if is_cart else ("impurity",)),
+        prior=_load_factors(state["prior"], "prior", n_weighed),
+        costs=_load_costs(state["costs"], n_weighed),
+        class_factor=_load_factors(state["class_factor"], "class_factor", n_weighed),
+        ccp_alpha=float(alpha),
+        cross_validation=_load_pruning_table(state["cross_validation"]),
+        edits=_load_edits(state["edits"]),
+    )
+
+
+def _load_choice(state: dict[str, Any], key: str, options: tuple[Any, ...]) -> Any:
+    value = state[key]
+    require(type(value) is type(options[0]) and value in options, key, value, f"one of {list(options)}")
+    return value
+
+
+def _load_classes(outputs: Any, estimator: str) -> tuple[Classes, ...]:
+    require(type(outputs) is list, "classes", outputs, "a list")
+    valid = {"CARTRegressor": not outputs, "CARTClassifier": bool(outputs)}.get(estimator, len(outputs) == 1)
+    if not valid:
+        raise damaged(f"a {estimator} cannot have classes for {len(outputs)} outputs")
+    return tuple(map(Classes.from_dict, outputs))
+
+
+def _load_tree(state: dict[str, Any], schema: Schema, classes: tuple[Classes, ...], estimator: str) -> Tree:
+    nodes, *others = (
+        read_records(state[name], name, fields, dtype) for name, (dtype, fields) in _RECORDS.items()
+    )
+    require(type(state["values"]) is list, "values", state["values"], "a list")
+    columns = [read_column(cells, "values", np.float64, len(nodes)) for cells in state["values"]]
+    may_be_monotonic = estimator == "CARTClassifier" and [len(output.labels) for output in classes] == [2]
+    if len(columns) > may_be_monotonic if classes else not columns:
+        raise damaged(f"this {estimator} cannot have {len(columns)} lists of values")
+    values = np.column_stack(columns) if columns else np.empty((len(nodes), 0))
+    return build_tree([nodes, values, *others], schema, classes, estimator)
+
+
+def _load_factors(cells: Any, what: str, n_classes: int) -> np.ndarray | None:
+    if cells is None:
+        return None
+    require(n_classes, what, cells, "null for this model")
+    factors = np.array(read_column(cells, what, np.float64, n_classes))
+    require((factors > 0).all(), what, cells, "positive numbers")
+    return factors
+
+
+def _load_costs(rows: Any, n_classes: int) -> np.ndarray | None:
+    if rows is None:
+        return None
+    require(n_classes, "costs", rows, "null for this model")
+    require(type(rows) is list and len(rows) == n_classes, "costs", rows, f"{n_classes} rows")
+    costs = np.array([read_column(row, "a row of costs", np.float64, n_classes) for row in rows])
+    require((np.isfinite(costs) & (costs >= 0)).all(), "costs", rows, "finite and not negative")
+    return costs
+
+
+def _load_pruning_table(record: Any) -> Columns | None:
+    if record is None:
+        return None
+    record = read_object(record, "cross_validation", _PRUNING_TABLE)
+    n_rows = len(read_column(record["chosen"], "cross_validation.chosen", bool))
+    table = Columns(
+        (name, np.array(read_column(record[name], f"cross_validation.{name}", dtype, n_rows)))
+        for name, dtype in _PRUNING_TABLE.items()
+    )
+    alphas, sizes = table["ccp_alpha"], table["n_leaves"]
+    require(table["chosen"].sum() == 1, "cross_validation.chosen", record["chosen"], "true in one row")
+    valid = (alphas >= 0).all() and (alphas[1:] <= alphas[:-1]).all()
+    require(valid, "cross_validation.ccp_alpha", record["ccp_alpha"], "descending and not negative")
+    valid = sizes[0] == 1 and (sizes[1:] >= sizes[:-1]).all()
+    require(valid, "cross_validation.n_leaves", record["n_leaves"], "ascending from 1")
+    return table
+
+
+def _load_edits(edits: Any) -> tuple[dict[str, Any], ...]:
+    valid = type(edits) is list and all(
+        type(edit) is dict and type(edit.get("edit")) is str for edit in edits
+    )
+    require(valid, "edits", edits, "a list of objects that each name an edit")
+    return tuple({key: load_value(value, "an edit") for key, value in edit.items()} for edit in edits)

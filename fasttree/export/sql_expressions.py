@@ -1,0 +1,88 @@
+"""A tree as one SQL expression, nested as little as it can be, because parsers recurse."""
+
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import NamedTuple
+
+_GROUP = 16  # terms added in a row; each adds to the height of all those before it
+
+
+@dataclass
+class Case:
+    """A CASE, or with no arms a constant. The arms are stored last first, so that a parent can add some."""
+
+    arms: list[tuple[str, "Case"]]
+    default: str
+    nesting: int = 0
+
+    def text(self, indent: str = "\n  ") -> str:
+        if not self.arms:
+            return self.default
+        inner = indent + "  "
+        arms = "".join(
+            f"{inner}WHEN {test} THEN {result.text(inner)}" for test, result in reversed(self.arms)
+        )
+        return f"CASE{arms}{inner}ELSE {self.default}{indent}END"
+
+
+def choose(options: list[tuple[str, Case]], max_nesting: int) -> Case:
+    """The result whose condition holds, of which there must be just one. The results are used up.
+
+    The most nested result is not nested again: its arms follow the others'. So a chain is one flat CASE,
+    and each further level of nesting takes twice the leaves. Past `max_nesting`, AND joins the conditions.
+    """
+    last = max(options, key=lambda option: (option[1].nesting, len(option[0])))[1]
+    constant = None if last.arms else last.default
+    for condition, result in reversed(options):
+        if result is last or (not result.arms and result.default == constant):
+            continue
+        if result.nesting < max_nesting:
+            last.arms.append((condition, result))
+            last.nesting = max(last.nesting, result.nesting + 1)
+        else:
+            last.arms.append((condition, Case([], result.default)))
+            last.arms.extend((f"{condition} AND {test}", inner) for test, inner in result.arms)
+    return last
+
+
+class Sum(NamedTuple):
+    """Arithmetic.
+
+    Attributes
+    ----------
+    stack : int
+        The most symbols that a parser holds at once to read it.
+    height : int
+        Of its syntax tree.
+    cost : int
+        The terms that every row has to work out.
+    """
+
+    text: str
+    stack: int = 0
+    height: int = 0
+    cost: int = 1
+
+    def times(self, factor: str) -> "Sum":
+        return Sum(f"({self.text}) * {factor}", self.stack + 1, self.height + 1, self.cost + 1)
+
+    def only_if(self, condition: str, zero: str) -> "Sum":
+        return Sum(f"CASE WHEN {condition} THEN {self.text} ELSE {zero} END", self.stack + 5, self.height + 2)
+
+
+def add(terms: list[Sum]) -> Sum:
+    """The deepest term goes first, where a parser holds nothing but its opening bracket."""
+    first, *rest = sorted(terms, key=attrgetter("stack"), reverse=True)
+    while len(rest) > _GROUP:
+        groups = [_in_a_row(rest[start : start + _GROUP]) for start in range(0, len(rest), _GROUP)]
+        rest = [group._replace(text=f"({group.text})", stack=group.stack + 1) for group in groups]
+    return _in_a_row([first, *rest])
+
+
+def _in_a_row(terms: list[Sum]) -> Sum:
+    return Sum(
+        "\n    + ".join(term.text for term in terms),
+        max(term.stack + 2 * (place > 0) for place, term in enumerate(terms)),
+        max(term.height + len(terms) - max(place, 1) for place, term in enumerate(terms)),
+        sum(term.cost for term in terms),
+    )
