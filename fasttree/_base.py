@@ -116,7 +116,7 @@ class BaseClassifier(ClassifierMixin, BaseTree):
         codes = predict_labels(*self._open(X))
         outputs = self._model.classes
         if len(outputs) == 1:
-            return outputs[0].labels[codes[:, 0]]
+            return outputs[0].labels.take(codes[:, 0])
         columns = [classes.labels[codes[:, i]] for i, classes in enumerate(outputs)]
         alike = len({column.dtype.kind for column in columns}) == 1
         return np.stack(columns if alike else [column.astype(object) for column in columns], axis=1)

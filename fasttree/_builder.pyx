@@ -10,12 +10,13 @@ from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from fasttree._columns cimport LEFT, RIGHT, Node, Segment, free_node, new_node
+from fasttree._columns cimport LEFT, RIGHT, Node, Partitioner, Segment, free_node, new_node
 from fasttree._crew cimport Crew
 from fasttree._draft cimport Arena, Record, blank_record, flatten, unflatten
 from fasttree._memory cimport allocate
 from fasttree._presort cimport Presorted
 from fasttree._rules cimport SURROGATE, Limits, Rules
+from fasttree._screen cimport Screen
 from fasttree._splitter cimport Splitter
 from fasttree._stats cimport ENTROPY, Target
 from fasttree._surrogates cimport SurrogateSearch
@@ -151,7 +152,7 @@ cdef class Growth:
             self.rules.direction = &self.direction[0]
         self.team = <void**>allocate(2 * size, sizeof(void*))
         for thread in range(size):
-            worker = Worker(limits.vectors)
+            worker = Worker(Partitioner(limits.vectors, plan.most_cached_rows))
             worker.splitter = plan.splitter()
             worker.rules = worker.splitter.rules = &self.rules
             worker.columns = worker.splitter.columns = builder.table.columns
@@ -159,6 +160,9 @@ cdef class Growth:
             worker.measurer.target, worker.rows_per_weight = builder.target, builder.rows_per_weight
             worker.splitter.scan.skip_blocks = limits.skip_blocks
             worker.splitter.scan.avx2 = limits.vectors and HAS_AVX2
+            if plan.screens:
+                worker.splitter.screen = Screen()
+                worker.splitter.screen.avx2 = worker.splitter.scan.avx2
             if limits.missing == SURROGATE:
                 worker.stand_ins = SurrogateSearch()
                 worker.stand_ins.set_up(&self.rules, worker.columns, self.crew)

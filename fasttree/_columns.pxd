@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from fasttree._memory cimport Buffer
 from fasttree._table cimport Column, value_of
@@ -8,6 +8,10 @@ from fasttree._table cimport Column, value_of
 cdef extern from "_vector.h" nogil:
     const uint32_t ROW "FT_ROW"
     const uint32_t DIFFERS "FT_DIFFERS"
+    ctypedef struct Numbering "ft_numbering":
+        const uint32_t* new_id
+        uint32_t boundary
+        const uint64_t* ranks
 
 
 cdef enum:
@@ -52,7 +56,7 @@ cdef struct Move:
     const Node* parent
     Node* left
     Node* right
-    const uint32_t* new_id
+    Numbering numbering
     const uint8_t* left_bits
     bint in_place
 
@@ -66,11 +70,12 @@ cdef void drop_empty_segments(Node* node) noexcept nogil
 @cython.final
 cdef class Partitioner:
     cdef bint avx2
-    cdef Buffer new_id, left_bits, spare
+    cdef Py_ssize_t most_cached_rows
+    cdef Buffer new_id, left_bits, ranks, spare
     cdef int renumber(self, Move* move, const uint8_t* sides, uint8_t side, uint8_t also) except -1 nogil
     cdef int split_rows(self, Move* move, const uint8_t* sides) except -1 nogil
     cdef int copy_rows(self, Move* move, const uint8_t* sides, uint8_t side, uint8_t also) except -1 nogil
-    cdef int move_segment(self, const Move* move, Py_ssize_t index) except -1 nogil
+    cdef int move_segments(self, const Move* move, Py_ssize_t start, Py_ssize_t stop) except -1 nogil
 
 
 cdef inline Segment* find_segment(const Node* node, int32_t column) noexcept nogil:

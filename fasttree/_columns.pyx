@@ -9,7 +9,7 @@ that shrinks with it. With rows 1 and 2 going left, and * marking a value that d
 """
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcmp, memcpy
 
@@ -19,8 +19,7 @@ from fasttree._memory cimport allocate, fetch_add, reserve
 cdef extern from "_vector.h" nogil:
     bint ft_start_vectors()
     size_t ft_split_entries(
-        const uint32_t* entries, size_t n, const uint32_t* new_id, uint32_t boundary,
-        uint32_t* left, uint32_t* right, bint avx2,
+        const uint32_t* entries, size_t n, const Numbering* numbering, uint32_t* left, uint32_t* right, bint avx2
     )
     size_t ft_split_codes(
         const uint8_t* codes, size_t n, const uint8_t* left_bits, uint8_t* left, uint8_t* right, bint avx2
@@ -43,7 +42,7 @@ cdef void free_node(Node* node) noexcept nogil:
     free(node)
 
 
-cdef bint varies(const Segment* segment, Py_ssize_t n_rows) noexcept nogil:
+cdef inline bint varies(const Segment* segment, Py_ssize_t n_rows) noexcept nogil:
     """Whether the rows differ in this column, missing being a value like any other."""
     cdef const uint8_t* codes = <const uint8_t*>segment.data
     cdef const uint32_t* entries = <const uint32_t*>segment.data
@@ -80,12 +79,13 @@ cdef inline size_t copied_size(const Segment* segment, Py_ssize_t n_rows) noexce
 cdef class Partitioner:
     """Scratch for partitions. One thread uses it at a time."""
 
-    def __cinit__(self, bint vectors):
-        self.avx2 = vectors and HAS_AVX2
+    def __cinit__(self, bint vectors, Py_ssize_t most_cached_rows):
+        self.avx2, self.most_cached_rows = vectors and HAS_AVX2, most_cached_rows
 
     def __dealloc__(self):
         free(self.new_id.data)
         free(self.left_bits.data)
+        free(self.ranks.data)
         free(self.spare.data)
 
     cdef int renumber(self, Move* move, const uint8_t* sides, uint8_t side, uint8_t also) except -1 nogil:
@@ -93,6 +93,7 @@ cdef class Partitioner:
         cdef Py_ssize_t i, n = move.parent.n
         cdef uint32_t* new_id = <uint32_t*>reserve(&self.new_id, n, sizeof(uint32_t))
         cdef uint8_t* left_bits = <uint8_t*>reserve(&self.left_bits, n // 8 + 1, 1)
+        cdef uint64_t* ranks
         cdef uint32_t n_left = 0, seen = 0, is_left, bits = 0
         for i in range(n):
             n_left += (sides[i] == side) | (sides[i] == also)
@@ -103,8 +104,13 @@ cdef class Partitioner:
             bits = bits >> 1 | is_left << 7
             left_bits[i >> 3] = bits
         left_bits[n >> 3] = bits >> (8 - (n & 7))
-        move.new_id, move.left_bits = new_id, left_bits
-        move.left.n = n_left
+        move.numbering, move.left_bits, move.left.n = Numbering(new_id, n_left, NULL), left_bits, n_left
+        if self.avx2 and n > self.most_cached_rows:
+            move.numbering.ranks = ranks = <uint64_t*>reserve(&self.ranks, n // 32 + 1, sizeof(uint64_t))
+            for i in range(0, n, 32):
+                memcpy(&bits, left_bits + i // 8, 4)
+                seen = new_id[i] if bits & 1 else i - (new_id[i] - n_left)
+                ranks[i // 32] = <uint64_t>seen << 32 | bits
         return 0
 
     cdef int split_rows(self, Move* move, const uint8_t* sides) except -1 nogil:
@@ -115,7 +121,7 @@ cdef class Partitioner:
         move.left = new_node(parent.n_segments)
         move.right = new_node(parent.n_segments)
         self.renumber(move, sides, LEFT, LEFT)
-        cdef const uint32_t* new_id = move.new_id
+        cdef const uint32_t* new_id = move.numbering.new_id
         cdef int32_t* rows = <int32_t*>reserve(&self.spare, n, 4 if parent.weights == NULL else 8)
         cdef double* weights = <double*>rows
         for i in range(n):
@@ -154,53 +160,61 @@ cdef class Partitioner:
         copy.rows = <int32_t*>(copy.block + 1 + (n + 1) * weighted)
         # Rows that are left out all land in the spare slot at `n`.
         for i in range(parent.n):
-            copy.rows[min(move.new_id[i], n)] = parent.rows[i]
+            copy.rows[min(move.numbering.new_id[i], n)] = parent.rows[i]
         if weighted:
             copy.weights = <double*>(copy.block + 1)
             for i in range(parent.n):
-                copy.weights[min(move.new_id[i], n)] = 1 if parent.weights == NULL else parent.weights[i]
+                copy.weights[min(move.numbering.new_id[i], n)] = 1 if parent.weights == NULL else parent.weights[i]
         for i in range(parent.n_segments):
             copy.segments[i].data = <char*>copy.block + head
             head += copied_size(&parent.segments[i], n)
         return 0
 
-    cdef int move_segment(self, const Move* move, Py_ssize_t index) except -1 nogil:
-        """Partition one segment. A child where it is constant gets length 0; one with no segments, nothing."""
-        cdef const Segment* source = &move.parent.segments[index]
-        cdef Segment* left = &move.left.segments[index]
-        cdef Segment* right
-        cdef char* target = <char*>(source.data if move.in_place else left.data)
-        cdef void* spare = reserve(&self.spare, source.length, 4)
-        cdef Py_ssize_t width = 4, n_left = 0, n_negative = 0, n_known = 0
-        if source.dictionary != NULL:
-            width = 1
-            n_left = ft_split_codes(
-                <uint8_t*>source.data, source.length, move.left_bits, <uint8_t*>target, <uint8_t*>spare,
-                self.avx2,
-            )
-        else:
-            if source.n_negative:
-                n_negative = split_range(self, move, source, 0, source.n_negative, target, 0)
-            n_left = n_known = split_range(
-                self, move, source, source.n_negative, source.n_known, target, n_negative
-            )
-            if source.n_known < source.length:
-                n_left = split_range(self, move, source, source.n_known, source.length, target, n_known)
-        if move.left.n_segments:
-            left.data, left.dictionary, left.column = target, source.dictionary, source.column
-            left.length, left.n_known, left.n_negative = n_left, n_known, n_negative
-            if not varies(left, move.left.n):
-                left.length = 0
-        if move.right != NULL and move.right.n_segments:
-            right = &move.right.segments[index]
-            right.data, right.dictionary, right.column = spare, source.dictionary, source.column
-            right.length = source.length - n_left
-            right.n_known, right.n_negative = source.n_known - n_known, source.n_negative - n_negative
-            if varies(right, move.right.n):
-                right.data = memcpy(target + n_left * width, spare, right.length * width)
-            else:
-                right.length = 0
+    cdef int move_segments(self, const Move* move, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+        cdef Py_ssize_t index
+        reserve(&self.spare, move.parent.n, 4)
+        for index in range(start, stop):
+            move_segment(self, move, index)
         return 0
+
+
+cdef inline int move_segment(Partitioner self, const Move* move, Py_ssize_t index) noexcept nogil:
+    """Partition one segment. A child where it is constant gets length 0; one with no segments, nothing."""
+    cdef const Segment* source = &move.parent.segments[index]
+    cdef Segment* left = &move.left.segments[index]
+    cdef Segment* right
+    cdef char* target = <char*>(source.data if move.in_place else left.data)
+    cdef void* spare = self.spare.data
+    cdef Py_ssize_t width = 4, n_left = 0, n_negative = 0, n_known = 0
+    if source.dictionary != NULL:
+        width = 1
+        n_left = ft_split_codes(
+            <uint8_t*>source.data, source.length, move.left_bits, <uint8_t*>target, <uint8_t*>spare,
+            self.avx2,
+        )
+    else:
+        if source.n_negative:
+            n_negative = split_range(self, move, source, 0, source.n_negative, target, 0)
+        n_left = n_known = split_range(
+            self, move, source, source.n_negative, source.n_known, target, n_negative
+        )
+        if source.n_known < source.length:
+            n_left = split_range(self, move, source, source.n_known, source.length, target, n_known)
+    if move.left.n_segments:
+        left.data, left.dictionary, left.column = target, source.dictionary, source.column
+        left.length, left.n_known, left.n_negative = n_left, n_known, n_negative
+        if not varies(left, move.left.n):
+            left.length = 0
+    if move.right != NULL and move.right.n_segments:
+        right = &move.right.segments[index]
+        right.data, right.dictionary, right.column = spare, source.dictionary, source.column
+        right.length = source.length - n_left
+        right.n_known, right.n_negative = source.n_known - n_known, source.n_negative - n_negative
+        if varies(right, move.right.n):
+            right.data = memcpy(target + n_left * width, spare, right.length * width)
+        else:
+            right.length = 0
+    return 0
 
 
 cdef inline Py_ssize_t split_range(
@@ -209,6 +223,6 @@ cdef inline Py_ssize_t split_range(
 ) noexcept nogil:
     """Carry a segment's partition on from `start`, where `n_left` entries had gone left, to `stop`."""
     return n_left + ft_split_entries(
-        <uint32_t*>source.data + start, stop - start, move.new_id, move.left.n,
+        <uint32_t*>source.data + start, stop - start, &move.numbering,
         <uint32_t*>target + n_left, <uint32_t*>partitioner.spare.data + start - n_left, partitioner.avx2,
     )

@@ -4,7 +4,7 @@
 here and in `_pairs` reach the same cut sooner, by updating a few sums in O(1) a row.
 """
 
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memcpy
 
@@ -15,6 +15,10 @@ from fasttree._stats cimport (
     AGREEMENT, GINI, MASS, POISSON, ROWS, SLOTS, Stats, add_row, add_sums, class_loss, directed_rows,
     poisson_term, subtract_sums,
 )
+
+
+cdef enum:
+    STRETCH = 48  # rows tried one by one between strides
 
 
 cdef void set_whole(Scan* scan, const int64_t* whole) noexcept nogil:
@@ -75,7 +79,6 @@ cdef int scan_entries(
 ) except -1 nogil:
     """Try every cut between two of the entries; `before` sums the rows that go left in any case."""
     cdef const Stats* stats = scan.stats
-    cdef Py_ssize_t i
     if n < 2:
         return 0
     if stats.is_pair and not scan.direction:
@@ -83,6 +86,64 @@ cdef int scan_entries(
     memcpy(scan.left, before, (SLOTS + stats.n_slots) * sizeof(int64_t))
     if stats.criterion == AGREEMENT:
         return scan_agreement(scan, entries, n, first_rank)
+    if stats.amount == NULL and stats.n_outputs == 1 and not stats.is_pair and scan.skip_blocks and (
+        n > 4 * STRETCH and stats.n_slots <= STRETCH
+    ):
+        return scan_in_strides(scan, entries, n, first_rank)
+    return scan_each(scan, entries, n, first_rank)
+
+
+cdef int scan_in_strides(Scan* scan, const uint32_t* entries, Py_ssize_t n, int32_t first_rank) noexcept nogil:
+    """Many classes: only count the rows for as long as no cut could clear the bar.
+
+    Let d be the left side's class masses less what an average side of its mass w would have. Gini's gain is
+    |d|**2 W / (w (W - w)), and entropy's at most that with class k's term scaled by W / (its total). A unit
+    of mass moves d by at most `step`, so how far |d| is below what the bar needs says how far is safe.
+    """
+    cdef const Stats* stats = scan.stats
+    cdef const int64_t* whole = scan.whole
+    cdef int64_t* left = scan.left
+    cdef double[STRETCH] scale
+    cdef double W = whole[MASS], step = 0, size, lean, needed, share
+    cdef Py_ssize_t k, stop, i = 0
+    cdef int64_t safe
+    for k in range(stats.n_slots):
+        scale[k] = 1 if stats.criterion == GINI else W / max(whole[SLOTS + k], 1)
+        step = max(step, scale[k])
+    step = sqrt(step + 1)
+    while i < n - 1:
+        size, share = 0, left[MASS] / W
+        for k in range(stats.n_slots):
+            lean = left[SLOTS + k] - share * whole[SLOTS + k]
+            size += scale[k] * lean * lean
+        size = sqrt(size) + 1e-9 * step * W
+        # What is needed is concave in w, so it is least at one end of the stride.
+        needed = max(scan.bar - scan.slack, 0.0) / W
+        lean = min((sqrt(needed * left[MASS] * (W - left[MASS])) - size) / step, (W - left[MASS]) / 2)
+        lean = min(lean, (sqrt(needed * (left[MASS] + lean) * (W - left[MASS] - lean)) - size) / step)
+        stop = i
+        if lean > 0 and stats.mass == NULL:
+            stop = min(i + <Py_ssize_t>lean, n - 1)
+            for k in range(i, stop):
+                left[SLOTS + stats.slot[entries[k] & ROW]] += 1
+            left[ROWS] += stop - i
+            left[MASS] += stop - i
+        elif lean > 0:
+            safe = left[MASS] + <int64_t>lean
+            while stop < n - 1 and left[MASS] + stats.mass[entries[stop] & ROW] <= safe:
+                add_row(stats, entries[stop] & ROW, left)
+                stop += 1
+        if stop - i < STRETCH // 4:  # too near the bar for strides to pay
+            i, stop = stop, min(stop + STRETCH, n - 1)
+            scan_each(scan, entries + i, stop - i + 1, first_rank + i)
+        i = stop
+    return 0
+
+
+cdef int scan_each(Scan* scan, const uint32_t* entries, Py_ssize_t n, int32_t first_rank) noexcept nogil:
+    """Try the cuts between the entries, adding all but the last to `scan.left`."""
+    cdef const Stats* stats = scan.stats
+    cdef Py_ssize_t i
     if stats.amount == NULL and stats.n_outputs == 1 and not stats.is_pair:
         if stats.criterion == GINI and stats.mass == NULL:
             return scan_gini_counts(scan, entries, n, first_rank)
@@ -158,6 +219,7 @@ cdef int scan_gini_counts(Scan* scan, const uint32_t* entries, Py_ssize_t n, int
             gain = scan.whole_loss - (<double>(w * w - left_squares) / w + <double>(v * v - right_squares) / v)
             if offer(scan, gain, w, w, first_rank + i - 1, first_rank + i):
                 mesh = gini_mesh(scan)
+    scan.left[ROWS] = scan.left[MASS] = w
     return 0
 
 
@@ -184,6 +246,7 @@ cdef int scan_gini_masses(Scan* scan, const uint32_t* entries, Py_ssize_t n, int
             left[ROWS], left[MASS] = rows_before + i, w
             if judge(scan, left, first_rank + i - 1, first_rank + i):
                 mesh = gini_mesh(scan)
+    left[ROWS], left[MASS] = rows_before + n - 1, w
     return 0
 
 
@@ -206,4 +269,5 @@ cdef int scan_entropy_counts(Scan* scan, const uint32_t* entries, Py_ssize_t n, 
         gain = scan.whole_loss - unit * (xlogx[w] + xlogx[v] - classes)
         if (gain > scan.bar) & (entries[i] >> 31):
             offer(scan, gain, w, w, first_rank + i - 1, first_rank + i)
+    scan.left[ROWS] = scan.left[MASS] = w
     return 0

@@ -34,7 +34,7 @@ cdef struct Test:
     int32_t feature
     int32_t kind
     int16_t flipped      # a surrogate's low values may go right
-    int16_t is_fine      # float32 cannot keep the training values on either side of the threshold apart
+    int16_t is_fine      # how near the threshold its training values are, for float32; see `Tree`
 
 
 cdef struct Surrogate:

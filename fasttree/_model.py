@@ -92,13 +92,13 @@ class Model:
     def estimates(self, nodes: np.ndarray | slice) -> np.ndarray:
         """A row for each node: its estimate of each output, or every output's class probabilities."""
         if not self.classes:
-            return self.tree.values[nodes]
-        return self._probabilities(nodes) if self.tree.is_wide else self._all_probabilities[nodes]
+            return _rows(self.tree.values, nodes)
+        return self._probabilities(nodes) if self.tree.is_wide else _rows(self._all_probabilities, nodes)
 
     def labels(self, nodes: np.ndarray) -> np.ndarray:
         """A row for each node: the position in `classes_` of each output's predicted class."""
         if not self.tree.is_wide:
-            return self._all_labels[nodes]
+            return self._all_labels.take(nodes, axis=0)
         distinct, inverse = np.unique(nodes, return_inverse=True)
         batches = self.tree.batches(distinct)
         return np.concatenate([self.decide(self._probabilities(batch)) for batch in batches])[inverse]
@@ -155,3 +155,7 @@ class Model:
     def importances(self) -> np.ndarray:
         credit = self.gain_by_column
         return credit / credit.sum() if 0 < credit.sum() < np.inf else np.zeros(len(credit))
+
+
+def _rows(array: np.ndarray, nodes: np.ndarray | slice) -> np.ndarray:
+    return array[nodes] if isinstance(nodes, slice) else array.take(nodes, axis=0)  # several times quicker

@@ -16,7 +16,7 @@ from fasttree._columns cimport DIFFERS, ROW
 from fasttree._memory cimport reserve
 from fasttree._scan cimport Scan, is_allowed, offer
 from fasttree._stats cimport (
-    ENTROPY, GINI, MASS, POISSON, ROWS, SLOTS, SQUARED_ERROR, Stats, entropy_term, poisson_term,
+    ENTROPY, GINI, MASS, POISSON, ROWS, SLOTS, SQUARED_ERROR, Stats, entropy_term, poisson_term, sieve_factor,
 )
 
 
@@ -69,16 +69,8 @@ cdef inline void tighten(Sieve* sieve, const Scan* scan) noexcept nogil:
 
 cdef inline Sieve new_sieve(const Scan* scan) noexcept nogil:
     cdef Sieve sieve
-    cdef int criterion = scan.stats.criterion
     sieve.W, sieve.X = scan.whole[MASS], scan.whole[SLOTS + scan.stats.n_slots - 1]
-    if criterion == SQUARED_ERROR:
-        sieve.factor = sieve.W
-    elif criterion == GINI:
-        sieve.factor = 0.5 * sieve.W
-    elif criterion == POISSON:  # these two are at most Pearson's chi-squared
-        sieve.factor = sieve.X
-    else:
-        sieve.factor = <double>sieve.X * (sieve.W - sieve.X) / sieve.W
+    sieve.factor = sieve_factor(scan.stats, sieve.W, sieve.X)
     tighten(&sieve, scan)
     return sieve
 

@@ -42,8 +42,10 @@ class Tuning:
 
     vectors: bool = True  # use AVX2 if the CPU has it
     skip_blocks: bool = True  # pass over blocks of rows that cannot hold the best cut
+    screen_columns: bool = True  # scan only the columns that a quick bound cannot rule out
     code_columns: bool = True  # keep a column with few values as a byte a row, not sorted
     rows_per_code: int = 8  # an ordered column is coded only if it has this many rows to a value
+    most_cached_rows: int = 100_000  # a larger node works new row ids out rather than look them up
     team_cells: int = 400_000  # less work than this is not worth waking other threads for
 
 
@@ -175,7 +177,8 @@ class Plan:
 
     def __post_init__(self) -> None:
         self.vectors, self.skip_blocks = TUNING.vectors, TUNING.skip_blocks
-        self.team_cells = TUNING.team_cells
+        self.team_cells, self.most_cached_rows = TUNING.team_cells, TUNING.most_cached_rows
+        self.screens = TUNING.screen_columns and self.splitter is Splitter and not self.random_cuts
 
     def max_codes(self, n_rows: int) -> np.ndarray:
         """The most values with which each column is coded."""

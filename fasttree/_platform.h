@@ -29,7 +29,10 @@ static inline int64_t ft_fetch_add(int64_t *counter, int64_t step) {
 }
 static inline int ft_lowest_bit(uint64_t word) { return __builtin_ctzll(word); }
 static inline int ft_bit_length(uint64_t word) { return word ? 64 - __builtin_clzll(word) : 0; }
-static inline void ft_prefetch(const void *address) { __builtin_prefetch(address); }
+static inline void ft_prefetch(const void *address) {
+    __builtin_prefetch(address);
+    __asm__ volatile(""); /* or GCC drops a loop that only prefetches */
+}
 #endif
 
 /* malloc that asks for huge pages, which make first touches and random reads much cheaper. */

@@ -16,7 +16,7 @@ from fasttree._columns cimport (
 from fasttree._crew cimport Crew, spend
 from fasttree._memory cimport Buffer, allocate, bit_length, reserve
 from fasttree._sort cimport MAX_BUCKETS, MISSING_KEY, coarse_key, exact_key, sort_items, spread_keys
-from fasttree._table cimport FLOAT32, Column, Table, stored_value, value_of
+from fasttree._table cimport BOOL, FLOAT32, INT8, UINT8, Column, Table, stored_value, value_of
 
 import numpy as np
 
@@ -110,7 +110,8 @@ cdef class Presorted:
         for j in range(p):
             root.segments[j] = Segment(<void*>size, NULL, j, min(n, columns[j].n_stored), 0, 0)
             # The padding also keeps columns from lying a power of two apart, which caches dislike.
-            size += 4 * <size_t>root.segments[j].length + (PADDING if columns[j].rows == NULL else 0)
+            size += (n + 3) // 4 * 4 if is_bytes(self, j) else 4 * <size_t>root.segments[j].length
+            size += PADDING if columns[j].rows == NULL else 0
             sparse |= columns[j].rows != NULL
         self.block = root.rows = <int32_t*>allocate(size, 1)
         for j in range(p):
@@ -138,7 +139,9 @@ cdef int write_keys(void* context, int thread, Py_ssize_t task) except -1 nogil:
         n = min(<Py_ssize_t>TILE_ROWS, stop - start)
         for j in range(root.n_segments):
             column = &(<Presorted>context).table.columns[j]
-            if column.rows == NULL and key_tile(
+            if is_bytes(<Presorted>context, j):
+                copy_tile(column[0], root.rows + start, n, <uint8_t*>root.segments[j].data + start)
+            elif column.rows == NULL and key_tile(
                 column[0], root.rows + start, n, <uint32_t*>root.segments[j].data + start
             ):
                 inexact[j] = True
@@ -148,6 +151,18 @@ cdef int write_keys(void* context, int thread, Py_ssize_t task) except -1 nogil:
             n * root.n_segments,
         )
     return 0
+
+
+cdef inline bint is_bytes(Presorted self, Py_ssize_t j) noexcept nogil:
+    """Whether a column is sure to be coded, and so needs no keys."""
+    cdef const Column* column = &self.table.columns[j]
+    return column.rows == NULL and self.max_codes[j] == 256 and column.type in (INT8, UINT8, BOOL)
+
+
+cdef inline void copy_tile(Column column, const int32_t* rows, Py_ssize_t n, uint8_t* cells) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        cells[i] = column.cells[rows[i] * column.stride]
 
 
 cdef inline bint key_tile(Column column, const int32_t* rows, Py_ssize_t n, uint32_t* keys) noexcept nogil:
@@ -184,6 +199,8 @@ cdef int finish_segment(Presorted self, Sorter sorter, Py_ssize_t j) except -1 n
     if column.rows != NULL:
         inexact = key_sparse(self, segment, items)
         ends[0] = segment.length
+    elif is_bytes(self, j):
+        n_buckets = code_bytes(self, segment)
     elif code_segment(self, segment, <uint8_t*>items, inexact):
         n_buckets = 0
     else:
@@ -266,9 +283,8 @@ cdef int code_segment(Presorted self, Segment* segment, uint8_t* arrivals, bint 
     cdef Py_ssize_t limit = self.max_codes[segment.column]
     cdef Py_ssize_t i, n = segment.length, n_codes = 0
     cdef int16_t[1 << HASH_BITS] table  # open addressing: hash of a key -> its order of arrival
-    cdef uint64_t[256] distinct, spare
+    cdef uint64_t[256] distinct
     cdef double[256] values
-    cdef uint8_t[256] code_of
     cdef uint32_t slot
     cdef double value
     if limit == 0:
@@ -292,16 +308,49 @@ cdef int code_segment(Presorted self, Segment* segment, uint8_t* arrivals, bint 
             value = stored_value(column, rows[i])
             if (value < values[arrivals[i]]) | (value > values[arrivals[i]]):
                 return False
+    write_codes(self, segment, arrivals, distinct, values, n_codes)
+    return True
+
+
+cdef int code_bytes(Presorted self, Segment* segment) except -1 nogil:
+    cdef const uint8_t* cells = <const uint8_t*>segment.data
+    cdef Column one = self.table.columns[segment.column]
+    cdef uint8_t[256] seen
+    cdef uint64_t[256] distinct
+    cdef double[256] values
+    cdef Py_ssize_t i, n_distinct = 0
+    cdef uint8_t[8] cell
+    memset(seen, 0, 256)
+    for i in range(segment.length):
+        seen[cells[i]] = True
+    one.cells = <const char*>cell
+    for i in range(256):
+        cell[0] = i
+        values[i] = stored_value(&one, 0)
+        distinct[n_distinct] = <uint64_t>coarse_key(<float>values[i]) << 32 | i
+        n_distinct += seen[i]
+    return write_codes(self, segment, cells, distinct, values, n_distinct)
+
+
+cdef int write_codes(
+    Presorted self, Segment* segment, const uint8_t* tags, uint64_t* distinct, const double* values, Py_ssize_t n
+) except -1 nogil:
+    """Replace each row's tag by its value's rank. `distinct` has `n` items of key and tag, in any order."""
+    cdef uint64_t[256] spare
+    cdef uint8_t[256] code_of
+    cdef Py_ssize_t i, code = -1
+    cdef bint unchanged = tags == segment.data
     cdef Dictionary* dictionary = <Dictionary*>allocate(1, sizeof(Dictionary))
     segment.dictionary = self.dictionaries[segment.column] = dictionary
-    sort_items(distinct, spare, n_codes)
-    for i in range(n_codes):
-        code_of[<uint8_t>distinct[i]] = i
-        dictionary.values[i] = values[<uint8_t>distinct[i]]
-    dictionary.has_missing = distinct[n_codes - 1] >> 32 == MISSING_KEY
-    dictionary.n_known = n_codes - dictionary.has_missing
+    sort_items(distinct, spare, n)
+    for i in range(n):
+        code += i == 0 or distinct[i] >> 32 != distinct[i - 1] >> 32
+        code_of[<uint8_t>distinct[i]], dictionary.values[code] = code, values[<uint8_t>distinct[i]]
+        unchanged &= code == <uint8_t>distinct[i]
+    dictionary.has_missing = distinct[n - 1] >> 32 == MISSING_KEY
+    dictionary.n_known = code + 1 - dictionary.has_missing
     dictionary.values[dictionary.n_known] = NAN
     cdef uint8_t* codes = <uint8_t*>segment.data
-    for i in range(n):
-        codes[i] = code_of[arrivals[i]]
-    return True
+    for i in range(0 if unchanged else segment.length):
+        codes[i] = code_of[tags[i]]
+    return 0

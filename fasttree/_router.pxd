@@ -10,7 +10,7 @@ cdef struct Step:
     # All that most rows need of a node. The left child is the next node.
     double threshold  # NaN where the node's whole fork must be asked
     int32_t feature
-    int32_t right     # 0 at a leaf
+    int32_t jump      # to the second child; 0 at a leaf
 
 
 @cython.final
@@ -18,6 +18,7 @@ cdef class Router:
     cdef const NodeRow[::1] nodes
     cdef const Level[::1] levels
     cdef Py_ssize_t n_columns
+    cdef int n_sweeps
     cdef Step* steps
     cdef int32_t* fork_index  # per node; -1 for a leaf, or a threshold with no surrogates
     cdef Fork* forks          # here `position` is where the fork's children start in `children`

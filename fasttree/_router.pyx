@@ -9,13 +9,13 @@ from fasttree._crew cimport Crew
 from fasttree._draft cimport NodeRow, SurrogateRow
 from fasttree._fork cimport DIVIDE, LEAF, THRESHOLD, Fork, Level, Surrogate, Test, choose_branch
 from fasttree._memory cimport allocate
-from fasttree._table cimport Column, Table, value_of
+from fasttree._table cimport FLOAT32, FLOAT64, Column, Table, value_of
 
 import numpy as np
 
 
 cdef enum:
-    LANES = 8          # rows in step, so that one's wait for memory hides the others'
+    BATCH = 64  # rows in step, so that one's wait for memory hides the others'
     TASK_ROWS = 32768
 
 
@@ -26,6 +26,15 @@ cdef struct Descent:
     Py_ssize_t n_rows
     Py_ssize_t* ends
     bint heaviest
+    int type                # of the cells, if the table is one dense matrix
+    Py_ssize_t column_step  # and then the bytes from one column to the next
+    int n_sweeps
+
+
+ctypedef fused Cell:
+    float
+    double
+    Column  # any table
 
 
 @cython.final
@@ -38,6 +47,7 @@ cdef class Router:
         cdef const NodeRow* node
         cdef const SurrogateRow* row
         cdef Fork* fork
+        cdef double levels_down = 0, n_plain = 0
         self.nodes, self.levels, self.n_columns = nodes, levels, n_columns
         self.steps = <Step*>allocate(n, sizeof(Step))
         self.fork_index = <int32_t*>allocate(n, sizeof(int32_t))
@@ -51,7 +61,9 @@ cdef class Router:
             self.steps[i], self.fork_index[i] = Step(NAN, 0, 0), -1
             if node.kind == LEAF:
                 continue
-            self.steps[i] = Step(node.threshold if node.kind == THRESHOLD else NAN, node.feature, nodes[i + 1].end)
+            levels_down += node.n_rows
+            n_plain += node.n_rows * (node.kind == THRESHOLD)
+            self.steps[i] = Step(node.threshold if node.kind == THRESHOLD else NAN, node.feature, nodes[i + 1].end - i)
             if node.kind == THRESHOLD and node.missing >= 0 and not (
                 surrogate < len(surrogates) and surrogates[surrogate].node == i
             ):
@@ -78,6 +90,8 @@ cdef class Router:
             self.fork_index[i] = n_forks
             n_children += node.n_children
             n_forks += 1
+        # About as many as the thresholds that a training row met in a row, up to a depth that most reach.
+        self.n_sweeps = <int>min(max(n_plain / (levels_down - n_plain + max(nodes[0].n_rows, 1)) + 0.5, 0.0), 10.0)
 
     def __dealloc__(self):
         free(self.steps)
@@ -102,7 +116,7 @@ cdef class Router:
 
     cdef int32_t child_at(self, int32_t node, int32_t branch) noexcept nogil:
         if self.fork_index[node] < 0:
-            return self.steps[node].right if branch else node + 1
+            return node + (self.steps[node].jump if branch else 1)
         return self.children[self.forks[self.fork_index[node]].position + branch]
 
     cdef double share_at(self, int32_t node, int32_t child) noexcept nogil:
@@ -111,7 +125,7 @@ cdef class Router:
 
     cdef int32_t next_node(self, int32_t node, const Column* columns, Py_ssize_t row, bint heaviest) noexcept nogil:
         """Where a row goes next; `node` if it stays."""
-        if self.steps[node].right == 0:
+        if self.steps[node].jump == 0:
             return node
         cdef int32_t branch = self.branch_at(node, columns, row)
         if branch == DIVIDE and heaviest:
@@ -123,7 +137,9 @@ cdef class Router:
         self.check(table)
         result = np.empty(table.n_rows, np.intp)
         cdef Py_ssize_t[::1] ends = result
-        cdef Descent descent = Descent(<void*>self, NULL, table.columns, table.n_rows, &ends[0], heaviest)
+        cdef Descent descent = Descent(<void*>self, NULL, table.columns, table.n_rows, &ends[0], heaviest, -1, table.column_step, self.n_sweeps)
+        if table.is_matrix:
+            descent.type = table.columns.type
         cdef Crew crew
         if table.n_rows <= TASK_ROWS:
             with nogil:
@@ -153,32 +169,49 @@ cdef int descend_task(void* context, int thread, Py_ssize_t task) except -1 nogi
 
 
 cdef void descend_rows(Router router, const Descent* descent, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-    """Each lane walks one row, and takes the next when that one ends."""
+    """Sweep a batch of rows down plain thresholds a few levels at a time. Between sweeps, take rows past
+    any other kind of node, and replace those that have arrived."""
     cdef const Step* steps = router.steps
-    cdef const Column* columns = descent.columns
-    cdef Py_ssize_t[LANES] rows
-    cdef int32_t[LANES] nodes
-    cdef Py_ssize_t lane, n_lanes = min(<Py_ssize_t>LANES, stop - start)
-    cdef int32_t node
-    cdef double value
-    for lane in range(n_lanes):
-        rows[lane], nodes[lane] = start + lane, 0
-    start += n_lanes
-    while n_lanes:
-        lane = 0
-        while lane < n_lanes:
-            node = nodes[lane]
-            value = value_of(&columns[steps[node].feature], rows[lane])
-            if (value <= steps[node].threshold) | (value > steps[node].threshold):
-                nodes[lane] = node + 1 + ((steps[node].right - node - 1) & -<int32_t>(value > steps[node].threshold))
+    cdef Py_ssize_t[BATCH] rows, nodes
+    cdef Py_ssize_t i, node, n_before, n = 0
+    cdef int _
+    cdef bint arrived
+    while n or start < stop:
+        while n < BATCH and start < stop:
+            rows[n], nodes[n] = start, 0
+            n, start = n + 1, start + 1
+        for _ in range(descent.n_sweeps):
+            if descent.type == FLOAT32:
+                sweep(<float*>NULL, steps, descent, rows, nodes, n)
+            elif descent.type == FLOAT64:
+                sweep(<double*>NULL, steps, descent, rows, nodes, n)
             else:
-                nodes[lane] = router.next_node(node, columns, rows[lane], descent.heaviest)
-                if nodes[lane] == node:
-                    descent.ends[rows[lane]] = node
-                    if start < stop:
-                        rows[lane], nodes[lane] = start, 0
-                        start += 1
-                    else:
-                        n_lanes -= 1
-                        rows[lane], nodes[lane] = rows[n_lanes], nodes[n_lanes]
-            lane += 1
+                sweep(<Column*>NULL, steps, descent, rows, nodes, n)
+        n_before, n = n, 0
+        for i in range(n_before):
+            node = nodes[i]
+            arrived = steps[node].jump == 0
+            if not arrived:
+                node = router.next_node(node, descent.columns, rows[i], descent.heaviest)
+                arrived = (node == nodes[i]) | (steps[node].jump == 0)
+            descent.ends[rows[i]] = node
+            rows[n], nodes[n] = rows[i], node
+            n += not arrived
+
+
+cdef inline void sweep(
+    Cell* kind, const Step* steps, const Descent* descent, const Py_ssize_t* rows, Py_ssize_t* nodes, Py_ssize_t n
+) noexcept nogil:
+    """Move each row down one level, with no branch. A NaN on either side of the test leaves it where it is."""
+    cdef const Column* columns = descent.columns
+    cdef const char* cells = columns.cells
+    cdef Py_ssize_t i, row_step = columns.stride, column_step = descent.column_step
+    cdef const Step* step
+    cdef double value
+    for i in range(n):
+        step = &steps[nodes[i]]
+        if Cell is Column:
+            value = value_of(&columns[step.feature], rows[i])
+        else:
+            value = (<const Cell*>(cells + rows[i] * row_step + step.feature * column_step))[0]
+        nodes[i] += (step.threshold >= value) + (step.jump & -<int32_t>(value > step.threshold))

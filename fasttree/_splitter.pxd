@@ -8,6 +8,7 @@ from fasttree._groups cimport Groups
 from fasttree._memory cimport Buffer
 from fasttree._rules cimport Rules, mix
 from fasttree._scan cimport Cut, Scan
+from fasttree._screen cimport Screen
 from fasttree._stats cimport Stats
 from fasttree._subsets cimport SubsetSearch
 from fasttree._table cimport Column
@@ -18,6 +19,7 @@ cdef struct Candidate:
     Cut cut
     double penalty  # taken off its gain when candidates are ranked
     double ratio    # ID3 and C4.5 only
+    double bound    # on its gain, if it has only been screened; else -inf
 
 
 cdef struct Search:
@@ -37,6 +39,7 @@ cdef class Splitter:
     cdef void** team  # every thread's splitter, while this one may call on them
     cdef Groups groups
     cdef SubsetSearch subsets
+    cdef Screen screen  # None if every segment is to be rated
     cdef Search search
     cdef Scan scan
     cdef double floor, best

@@ -60,6 +60,8 @@ cdef class Splitter:
         self.floor = self.rules.limits.min_gain / stats.gain_unit if self.rules.limits.min_gain > 0 else 0
         self.floor = max(self.floor - stats.tie, stats.tie if self.rules.limits.positive_gain else -INFINITY)
         self.best = -INFINITY
+        if self.screen is not None:
+            self.screen.prepare(stats, self.scan.min_rows, self.rules.limits.missing == LEARN)
         return 0
 
     cdef int survey(self, const Node* node, const Stats* stats, uint64_t seed, double lower, double upper) except -1 nogil:
@@ -69,7 +71,7 @@ cdef class Splitter:
         cdef int thread
         search.candidates = <Candidate*>reserve(&self.candidates, n, sizeof(Candidate))
         for i in range(n):
-            search.candidates[i].cut.gain = -INFINITY
+            search.candidates[i].cut.gain = search.candidates[i].bound = -INFINITY
         if self.rules.limits.max_features < self.rules.n_columns:
             n = draw_segments(self, &search)
         self.join(&search)
@@ -79,13 +81,13 @@ cdef class Splitter:
             self.crew.run(rate_on_thread, self.team, n)
             for thread in range(1, self.crew.size):
                 self.best = max(self.best, (<Splitter>self.team[thread]).best)
-            return 0
-        for i in range(n):
-            self.rate(i if search.drawn == NULL else search.drawn[i])
-            spend(self.crew, &self.spent, node.n + stats.n_slots)
-            if self.best >= stats.loss - stats.tie / 2 and search.drawn == NULL:
-                break  # a perfect split: later columns can only tie
-        return 0
+        else:
+            for i in range(n):
+                screen_or_rate(self, i if search.drawn == NULL else search.drawn[i])
+                spend(self.crew, &self.spent, node.segments[i].length + stats.n_slots)
+                if self.best >= stats.loss - stats.tie / 2 and search.drawn == NULL:
+                    break  # a perfect split: later columns can only tie
+        return rate_contenders(self) if self.screen is not None else 0
 
     cdef int rate(self, Py_ssize_t index) except -1 nogil:
         """Find a segment's best cut, unless it is clearly behind this thread's best."""
@@ -224,9 +226,11 @@ cdef class Splitter:
         cdef const Stats* stats = self.search.stats
         if self.rules.limits.random_cuts:
             return self.subsets.scan_shuffled(&self.scan, self.groups.sums, n_groups, seed_for(&self.search, segment))
-        # A size limit can rule out the best prefix. With many classes in the table, look further.
+        # The best prefix may be ruled out, by a rate of zero or a size limit. For the second, rpart
+        # looks further only if the table has many classes.
         if self.groups.n <= MAX_EXHAUSTIVE and (
-            not stats.is_pair or (self.rules.limits.n_declared_classes > 2 and self.scan.min_rows > 1)
+            not stats.is_pair or stats.criterion == POISSON
+            or (self.rules.limits.n_declared_classes > 2 and self.scan.min_rows > 1)
         ):
             scan_every_subset(&self.scan, self.groups.sums, n_groups)
             return 0
@@ -248,7 +252,10 @@ cdef class Splitter:
         cdef float low = <float>value_at(self.search.node, segment, self.columns, cut.low)
         cdef float high = <float>value_at(self.search.node, segment, self.columns, cut.high)
         fork.test.threshold, fork.position = self.threshold_of(segment, cut), cut.high
-        fork.test.is_fine = low > fork.test.threshold or high <= fork.test.threshold
+        if low > fork.test.threshold or high <= fork.test.threshold:
+            fork.test.is_fine = 1
+        elif <float>fork.test.threshold == high:
+            fork.test.is_fine = 2
 
     cdef double threshold_of(self, const Segment* segment, const Cut* cut) noexcept nogil:
         """A number t with a <= t < b for the cut's two values, or infinity if b is missing."""
@@ -275,7 +282,39 @@ cdef inline double without_noise(double middle, double size, double low, double 
 
 cdef int rate_on_thread(void* team, int thread, Py_ssize_t i) except -1 nogil:
     cdef const int32_t* drawn = (<Splitter>(<void**>team)[thread]).search.drawn
-    return (<Splitter>(<void**>team)[thread]).rate(i if drawn == NULL else drawn[i])
+    return screen_or_rate(<Splitter>(<void**>team)[thread], i if drawn == NULL else drawn[i])
+
+
+cdef inline int screen_or_rate(Splitter self, Py_ssize_t index) except -1 nogil:
+    """Note a bound on the segment's gain; or rate it if there is none, or if it may well be perfect."""
+    cdef const Segment* segment = &self.search.node.segments[index]
+    cdef double bound
+    if self.screen is not None and self.rules.n_levels[segment.column] < 0:
+        bound = self.screen.bound(segment)
+        if bound < self.search.stats.loss * 0.9999:
+            self.search.candidates[index].bound = bound
+            return 0
+    return self.rate(index)
+
+
+cdef int rate_contenders(Splitter self) except -1 nogil:
+    """Rate the screened segment of highest bound, and then those that might still win."""
+    cdef const Candidate* candidates = self.search.candidates
+    cdef Py_ssize_t i, top = 0, n = self.search.node.n_segments
+    cdef double highest = -INFINITY, tie = self.search.stats.tie, rounding = tie / 64
+    for i in range(n):
+        highest = max(candidates[i].bound, highest)
+    if highest < max(self.floor, self.best - tie) - tie:
+        return 0
+    while candidates[top].bound < highest - rounding:
+        top += 1
+    self.rate(top)
+    # A later column must do better than tie with that one.
+    cdef double to_beat = candidates[top].cut.gain + rounding
+    for i in range(n):
+        if (candidates[i].bound > self.best - 2 * tie) & ((i < top) | (candidates[i].bound > to_beat)) & (i != top):
+            self.rate(i)
+    return 0
 
 
 cdef inline double bar_for(Splitter self, const Candidate* candidate) noexcept nogil:

@@ -60,7 +60,7 @@ cdef class Measurer:
     cdef Target target
     cdef Stats stats
     cdef int32_t* slot_of
-    cdef Buffer mass, amount, slot, ascending, ranked, per_slot
+    cdef Buffer mass, values, amount, slot, ascending, ranked, per_slot
     cdef int measure(self, const Node* node) except -1 nogil
 
 
@@ -96,6 +96,15 @@ cdef inline void subtract_sums(
     cdef Py_ssize_t i
     for i in range(SLOTS + stats.n_slots):
         rest[i] = whole[i] - part[i]
+
+
+cdef inline double sieve_factor(const Stats* stats, int64_t W, int64_t X) noexcept nogil:
+    """For pairs: gain * factor <= (xW - wX)**2 / (w (W - w)), with equality for Gini and squared error."""
+    if stats.criterion == SQUARED_ERROR:
+        return W
+    if stats.criterion == GINI:
+        return 0.5 * W
+    return X if stats.criterion == POISSON else <double>X * (W - X) / W  # Pearson's chi-squared
 
 
 cdef inline Py_ssize_t directed_rows(const Stats* stats) noexcept nogil:

@@ -6,10 +6,10 @@ rows the rounding moves a sum by less than 3e-12 of the total at worst, and by a
 """
 
 cimport cython
-from libc.math cimport M_LN2, copysign, fabs, frexp, ldexp, sqrt
+from libc.math cimport M_LN2, copysign, fabs, sqrt
 from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from fasttree._columns cimport Node
 from fasttree._memory cimport allocate, reserve
@@ -25,6 +25,7 @@ cdef class Measurer:
     def __dealloc__(self):
         free(self.slot_of)
         free(self.mass.data)
+        free(self.values.data)
         free(self.amount.data)
         free(self.slot.data)
         free(self.ascending.data)
@@ -78,9 +79,11 @@ cdef bint is_pure(const Target* target, const Node* node) noexcept nogil:
 
 cdef double scale_to_mass(double total) noexcept nogil:
     """The power of two that takes `total` just under 2**61."""
-    cdef int exponent
-    frexp(total, &exponent)
-    return ldexp(1, min(61 - exponent, 1000))
+    cdef int64_t bits
+    memcpy(&bits, &total, 8)
+    bits = min(2106 - (bits >> 52), 2023) << 52  # exponents, biased by 1023
+    memcpy(&total, &bits, 8)
+    return total
 
 
 cdef inline double weight_of(const Node* node, Py_ssize_t i) noexcept nogil:
@@ -220,18 +223,21 @@ cdef int count_labels(Measurer self, const Node* node) except -1 nogil:
 cdef int measure_values(Measurer self, const Node* node) except -1 nogil:
     cdef Stats* stats = &self.stats
     cdef Py_ssize_t i, output, n = node.n, width = stats.n_outputs
-    cdef const double* values = self.target.values
+    cdef double* values = <double*>reserve(&self.values, n * width, sizeof(double))
     cdef double first, offset, drift, low, high, reach = 0, mass = stats.total[MASS]
     stats.n_slots = width
     stats.is_pair = width == 1 and stats.criterion != ABSOLUTE_ERROR
     stats.amount = <int64_t*>reserve(&self.amount, n * width, sizeof(int64_t))
     stats.is_pure = True
+    for output in range(width):
+        for i in range(n):
+            values[i * width + output] = self.target.values[node.rows[i] * width + output]
     # Means are taken about the first row, so a large offset costs no digits and a pure node is exact.
     for output in range(width):
-        first = values[node.rows[0] * width + output]
+        first = values[output]
         drift = low = high = 0
         for i in range(1, n):
-            offset = values[node.rows[i] * width + output] - first
+            offset = values[i * width + output] - first
             low, high = min(low, offset), max(high, offset)
             drift += offset if stats.mass == NULL else offset * (stats.mass[i] / mass)
         stats.value[output] = first + (drift / n if stats.mass == NULL else drift)
@@ -269,7 +275,7 @@ cdef double round_amounts(
     cdef double mass = stats.total[MASS], mean = stats.value[output] * scale
     cdef int64_t rounded, total = 0
     for i in range(node.n):
-        residual = (values[node.rows[i] * width] - centre) * scale
+        residual = (values[i * width] - centre) * scale
         amount = residual if stats.mass == NULL else residual * stats.mass[i]
         rounded = <int64_t>(amount + copysign(0.5, amount))
         if stats.criterion == SQUARED_ERROR:
@@ -301,7 +307,7 @@ cdef int rank_values(Measurer self, const Node* node, double scale) except -1 no
     stats.ascending = <double*>reserve(&self.ascending, n * width, sizeof(double))
     for output in range(width):
         for i in range(n):
-            ranked[i] = Ranked(self.target.values[node.rows[i] * width + output], i)
+            ranked[i] = Ranked((<double*>self.values.data)[i * width + output], i)
         sort_ranked(ranked, ranked + n, n)
         excess, i = -stats.total[MASS], -1  # the mass up to rank i, less the mass above it
         while excess < -slack:

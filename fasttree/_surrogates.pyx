@@ -66,7 +66,10 @@ cdef class SurrogateSearch:
         self.splitter.join(&search)
         self.splitter.scan.margin = self.stats.tie
         for i in range(node.n_segments):
-            if node.segments[i].column == feature:
+            # A constrained column may not stand in: nothing would keep its two sides in order.
+            if node.segments[i].column == feature or (
+                self.rules.direction != NULL and self.rules.direction[node.segments[i].column]
+            ):
                 continue
             rate(self, &node.segments[i], least, &contender)
             spend(self.splitter.crew, &self.splitter.spent, node.n)

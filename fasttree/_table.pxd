@@ -20,6 +20,8 @@ cdef struct Column:
 cdef class Table:
     cdef Column* columns
     cdef readonly Py_ssize_t n_rows, n_columns
+    cdef bint is_matrix  # one dense array, with `column_step` bytes from a column to the next
+    cdef Py_ssize_t column_step
     cdef list arrays
 
 

@@ -76,7 +76,7 @@ cdef class Table:
     """Read-only views of an `Encoded` table, which any number of threads may share."""
 
     def __cinit__(self, encoded, n_levels):
-        cdef Py_ssize_t j, step
+        cdef Py_ssize_t j
         self.n_rows, self.n_columns = encoded.n_rows, encoded.n_columns
         if self.n_rows > INT32_MAX:
             check_row_count(self.n_rows)
@@ -84,10 +84,11 @@ cdef class Table:
         self.columns = <Column*>allocate(self.n_columns, sizeof(Column))
         matrix, columns = encoded.matrix, encoded.columns
         if isinstance(matrix, ndarray):
-            step = view(self, matrix, self.columns, self.n_rows, self.n_columns)
+            self.column_step = view(self, matrix, self.columns, self.n_rows, self.n_columns)
+            self.is_matrix = not columns
             for j in range(1, self.n_columns):
                 self.columns[j] = self.columns[0]
-                self.columns[j].cells += j * step
+                self.columns[j].cells += j * self.column_step
         elif matrix is not None:
             view_sparse(self, matrix)
         elif len(columns) != self.n_columns:

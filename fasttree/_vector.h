@@ -12,6 +12,15 @@
 #define FT_DIFFERS 0x80000000u
 #define FT_BLOCK 32
 
+/* How a partition renumbers rows: those that go left from 0, and the others from `boundary`. */
+typedef struct {
+    const uint32_t *new_id;
+    uint32_t boundary;
+    /* The same in a sixteenth of the room, or NULL: for every 32 rows, how many before them go left, above
+       a bit for each that does. Worth working from when new_id would not stay in the cache. */
+    const uint64_t *ranks;
+} ft_numbering;
+
 #if defined(__x86_64__) || defined(_M_X64)
 #define FT_X86 1
 #include <immintrin.h>
@@ -22,14 +31,18 @@
 #define FT_AVX2 __attribute__((target("avx2,popcnt")))
 #endif
 
-/* For each 8-bit mask, the lanes whose bit is set, in order. */
-static uint8_t ft_lanes[256][8];
+/* For each 8-bit mask, the lanes whose bit is set, in order; as bytes, followed by those whose bit is not. */
+static uint32_t ft_lanes[256][8];
+static uint8_t ft_byte_lanes[256][16];
 
 /* Fills this module's lane table and says whether the CPU and the system can run AVX2. */
 static inline int ft_start_vectors(void) {
     for (int mask = 0; mask < 256; mask++)
         for (int lane = 0, n = 0; lane < 8; lane++)
-            if (mask >> lane & 1) ft_lanes[mask][n++] = (uint8_t)lane;
+            if (mask >> lane & 1) {
+                ft_lanes[mask][n] = ft_byte_lanes[mask][n] = ft_byte_lanes[mask ^ 255][8 + n] = (uint8_t)lane;
+                n++;
+            }
 #if defined(_MSC_VER) && !defined(__clang__)
     int info[4];
     __cpuid(info, 1);
@@ -41,8 +54,36 @@ static inline int ft_start_vectors(void) {
 #endif
 }
 
-FT_AVX2 static inline __m128i ft_lanes_of(unsigned mask) {
-    return _mm_loadl_epi64((const __m128i *)ft_lanes[mask]);
+FT_AVX2 static inline __m256i ft_pack(__m256i lanes, unsigned mask) {
+    return _mm256_permutevar8x32_epi32(lanes, _mm256_loadu_si256((const __m256i *)ft_lanes[mask]));
+}
+
+/* table[id] for eight entries. Broadcasts and blends beat the gather instruction by a quarter on Zen 3. */
+FT_AVX2 static inline __m256i ft_look_up(const uint32_t *table, const uint32_t *entries) {
+    __m256i one[8];
+    for (int i = 0; i < 8; i++) one[i] = _mm256_set1_epi32((int)table[entries[i] & FT_ROW]);
+    __m256i low = _mm256_blend_epi32(_mm256_blend_epi32(one[0], one[1], 2), _mm256_blend_epi32(one[2], one[3], 8), 12);
+    __m256i high = _mm256_blend_epi32(_mm256_blend_epi32(one[4], one[5], 32), _mm256_blend_epi32(one[6], one[7], 128), 192);
+    return _mm256_blend_epi32(low, high, 240);
+}
+
+FT_AVX2 static inline __m256i ft_work_out(const ft_numbering *numbering, const uint32_t *entries) {
+    const __m256i one = _mm256_set1_epi32(1), nibble = _mm256_set1_epi8(15);
+    const __m256i bits_in = _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4));
+    long long words[8];
+    for (int i = 0; i < 8; i++) words[i] = (long long)numbering->ranks[(entries[i] & FT_ROW) / 32];
+    __m256 first = _mm256_castsi256_ps(_mm256_setr_epi64x(words[0], words[1], words[4], words[5]));
+    __m256 second = _mm256_castsi256_ps(_mm256_setr_epi64x(words[2], words[3], words[6], words[7]));
+    __m256i rows = _mm256_and_si256(_mm256_loadu_si256((const __m256i *)entries), _mm256_set1_epi32(FT_ROW));
+    /* Each row's own bit goes to the top, with those of the rows before it below. */
+    __m256i bits = _mm256_sllv_epi32(_mm256_castps_si256(_mm256_shuffle_ps(first, second, 0x88)),
+                                     _mm256_andnot_si256(rows, _mm256_set1_epi32(31)));
+    __m256i counts = _mm256_add_epi8(_mm256_shuffle_epi8(bits_in, _mm256_and_si256(bits, nibble)),
+                                     _mm256_shuffle_epi8(bits_in, _mm256_and_si256(_mm256_srli_epi16(bits, 4), nibble)));
+    __m256i lefts = _mm256_add_epi32(_mm256_srli_epi32(_mm256_mullo_epi32(counts, _mm256_set1_epi8(1)), 24),
+                                     _mm256_castps_si256(_mm256_shuffle_ps(first, second, 0xDD)));
+    __m256i if_right = _mm256_sub_epi32(_mm256_add_epi32(rows, _mm256_set1_epi32((int)numbering->boundary)), lefts);
+    return _mm256_blendv_epi8(if_right, _mm256_sub_epi32(lefts, one), _mm256_srai_epi32(bits, 31));
 }
 
 FT_AVX2 static inline unsigned ft_top_bits(__m256i lanes) {
@@ -51,16 +92,15 @@ FT_AVX2 static inline unsigned ft_top_bits(__m256i lanes) {
 
 /* n is a multiple of 8. Adding a side's absent lanes to their own bits ripples each bit up to that
    side's next lane; what ripples off the top is the side's carry. */
-FT_AVX2 static inline size_t ft_split_entries_avx2(const uint32_t *entries, size_t n, const uint32_t *new_id,
-                                                   uint32_t boundary, uint32_t *left, uint32_t *right,
-                                                   uint32_t *carry) {
-    const __m256i row = _mm256_set1_epi32(FT_ROW), edge = _mm256_set1_epi32((int)boundary);
+FT_AVX2 static inline size_t ft_split_entries_avx2(const uint32_t *entries, size_t n, ft_numbering numbering,
+                                                   uint32_t *left, uint32_t *right, uint32_t *carry) {
+    const __m256i row = _mm256_set1_epi32(FT_ROW), edge = _mm256_set1_epi32((int)numbering.boundary);
     const __m256i to_top = _mm256_setr_epi32(31, 30, 29, 28, 27, 26, 25, 24);
     unsigned left_carry = carry[0], right_carry = carry[1];
     size_t n_left = 0;
     for (size_t i = 0; i < n; i += 8) {
         __m256i old = _mm256_loadu_si256((const __m256i *)(entries + i));
-        __m256i ids = _mm256_i32gather_epi32((const int *)new_id, _mm256_and_si256(old, row), 4);
+        __m256i ids = numbering.ranks ? ft_work_out(&numbering, entries + i) : ft_look_up(numbering.new_id, entries + i);
         __m256i is_left = _mm256_cmpgt_epi32(edge, ids);
         unsigned differs = ft_top_bits(old), lefts = ft_top_bits(is_left), rights = lefts ^ 255;
         unsigned left_sum = (differs & rights) + rights + left_carry;
@@ -70,10 +110,8 @@ FT_AVX2 static inline size_t ft_split_entries_avx2(const uint32_t *entries, size
         differs |= (left_sum & lefts) | (right_sum & rights);
         __m256i bits = _mm256_andnot_si256(row, _mm256_sllv_epi32(_mm256_set1_epi32((int)differs), to_top));
         ids = _mm256_or_si256(_mm256_sub_epi32(ids, _mm256_andnot_si256(is_left, edge)), bits);
-        _mm256_storeu_si256((__m256i *)(left + n_left),
-                            _mm256_permutevar8x32_epi32(ids, _mm256_cvtepu8_epi32(ft_lanes_of(lefts))));
-        _mm256_storeu_si256((__m256i *)(right + i - n_left),
-                            _mm256_permutevar8x32_epi32(ids, _mm256_cvtepu8_epi32(ft_lanes_of(rights))));
+        _mm256_storeu_si256((__m256i *)(left + n_left), ft_pack(ids, lefts));
+        _mm256_storeu_si256((__m256i *)(right + i - n_left), ft_pack(ids, rights));
         n_left += (size_t)_mm_popcnt_u32(lefts);
     }
     carry[0] = left_carry;
@@ -87,8 +125,9 @@ FT_AVX2 static inline size_t ft_split_codes_avx2(const uint8_t *codes, size_t n,
     for (size_t i = 0; i < n; i += 8) {
         __m128i eight = _mm_loadl_epi64((const __m128i *)(codes + i));
         unsigned lefts = left_bits[i / 8];
-        _mm_storel_epi64((__m128i *)(left + n_left), _mm_shuffle_epi8(eight, ft_lanes_of(lefts)));
-        _mm_storel_epi64((__m128i *)(right + i - n_left), _mm_shuffle_epi8(eight, ft_lanes_of(lefts ^ 255)));
+        __m128i both = _mm_shuffle_epi8(eight, _mm_loadu_si128((const __m128i *)ft_byte_lanes[lefts]));
+        _mm_storel_epi64((__m128i *)(left + n_left), both);
+        _mm_storeh_pi((__m64 *)(right + i - n_left), _mm_castsi128_ps(both));
         n_left += (size_t)_mm_popcnt_u32(lefts);
     }
     return n_left;
@@ -111,18 +150,19 @@ FT_AVX2 static inline void ft_count_blocks_avx2(const uint32_t *entries, size_t 
 static inline int ft_start_vectors(void) { return 0; }
 #endif
 
-/* Stable two-way partition of entries, renumbered by new_id; ids below boundary go left and the
-   others, less boundary, go right. Returns the count on the left. `left` may be `entries` itself,
+/* Stable two-way partition of entries, renumbered; ids below the boundary go left and the
+   others, less the boundary, go right. Returns the count on the left. `left` may be `entries` itself,
    and either output may be written up to 8 entries past its end, though never past n. */
-static inline size_t ft_split_entries(const uint32_t *entries, size_t n, const uint32_t *new_id,
-                                      uint32_t boundary, uint32_t *left, uint32_t *right, int avx2) {
+static inline size_t ft_split_entries(const uint32_t *entries, size_t n, const ft_numbering *numbering,
+                                      uint32_t *left, uint32_t *right, int avx2) {
+    const uint32_t *new_id = numbering->new_id, boundary = numbering->boundary;
     /* A side's carry: has the value changed since that side's last entry? */
     uint32_t carry[2] = {1, 1};
     size_t i = 0, n_left = 0;
 #ifdef FT_X86
     if (avx2 && n >= 8) {
         i = n - n % 8;
-        n_left = ft_split_entries_avx2(entries, i, new_id, boundary, left, right, carry);
+        n_left = ft_split_entries_avx2(entries, i, *numbering, left, right, carry);
     }
 #endif
     uint32_t left_carry = carry[0] << 31, right_carry = carry[1] << 31;

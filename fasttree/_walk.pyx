@@ -65,7 +65,7 @@ cdef class Walk:
         self.height -= 1
         visit[0] = pending[self.height]
         node, visit.branch = visit.node, STOP
-        if self.router.steps[node].right:
+        if self.router.steps[node].jump:
             visit.branch = self.router.branch_at(node, self.table.columns, visit.row)
         if visit.branch == DIVIDE and self.heaviest_only:
             visit.branch = self.router.heaviest[self.router.fork_index[node]]
@@ -132,7 +132,7 @@ cdef class Walk:
                     weighted = weights[i] * visit.share * error
                     sums[visit.node, 0] += weighted
                     sums[visit.node, 1] += weighted * error
-                    if visit.branch < DIVIDE and self.router.steps[visit.node].right:
+                    if visit.branch < DIVIDE and self.router.steps[visit.node].jump:
                         sums[visit.node, 2] += weighted
         return result
 

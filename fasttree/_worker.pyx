@@ -16,18 +16,22 @@ from fasttree._columns cimport (
 from fasttree._crew cimport spend
 from fasttree._draft cimport Arena, Count, Record, children_of, counts_of
 from fasttree._fork cimport DIVIDE, THRESHOLD, Fork, apply_test, fall_back
-from fasttree._memory cimport fetch_add, reserve
+from fasttree._memory cimport fetch_add, prefetch, reserve
 from fasttree._rules cimport LEARN, SURROGATE, Limits, mix
 from fasttree._stats cimport MASS, SLOTS, Measurer, Stats, is_pure
 from fasttree._table cimport Column, value_of
+
+
+cdef enum:
+    FEW_ROWS = 48
 
 
 @cython.final
 cdef class Worker:
     """One thread's tools. It owns every node that its fields point to, so a failure leaks none."""
 
-    def __cinit__(self, bint vectors):
-        self.measurer, self.partitioner, self.arena = Measurer(), Partitioner(vectors), Arena()
+    def __cinit__(self, Partitioner partitioner not None):
+        self.measurer, self.partitioner, self.arena = Measurer(), partitioner, Arena()
 
     def __dealloc__(self):
         self.release()
@@ -91,6 +95,9 @@ cdef class Worker:
             else self.halves[0].node.n > self.halves[1].node.n
         ) and not self.rules.limits.max_leaves:
             self.halves[0], self.halves[1] = self.halves[1], self.halves[0]
+        if node.n > FEW_ROWS:
+            for side in range(2):
+                warm_cache(self, self.halves[side].node)
         free_node(task.node)
         task.node = NULL
         return 0
@@ -161,6 +168,18 @@ cdef inline bint is_worth_splitting(Worker self, const Stats* stats) noexcept no
         if (stats.total[MASS] - heaviest) * stats.mass_unit < self.rules.limits.stop_errors:
             return False
     return not (self.rules.limits.stop_loss > 0 and stats.loss * stats.gain_unit < self.rules.limits.stop_loss)
+
+
+cdef inline void warm_cache(Worker self, const Node* node) noexcept nogil:
+    """A regression goes on to read some cell of nearly every row, for a threshold. Fetch a small subtree's
+    rows together, rather than wait for each in turn. It helps where a row's cells lie side by side."""
+    cdef const Column* first = self.columns
+    cdef const Column* last = self.columns + self.rules.n_columns - 1
+    cdef Py_ssize_t i
+    if node.n <= FEW_ROWS and node.n_segments and self.measurer.target.values != NULL and first.rows == last.rows == NULL:
+        for i in range(node.n):
+            prefetch(first.cells + node.rows[i] * first.stride)
+            prefetch(last.cells + node.rows[i] * last.stride)
 
 
 cdef inline Task half_of(const Task* task, int32_t first, int32_t stop) noexcept nogil:
@@ -268,7 +287,7 @@ cdef int copy_half(Worker self, const uint8_t* sides, int side) except -1 nogil:
     if takes_part and share != 1:
         for i in range(self.move.parent.n):
             if sides[i] == UNKNOWN:
-                self.move.left.weights[self.move.new_id[i]] *= share
+                self.move.left.weights[self.move.numbering.new_id[i]] *= share
     spare_if_leaf(self, half, self.move.left)
     move_segments(self)
     half.node, self.move.left = self.move.left, NULL
@@ -282,15 +301,17 @@ cdef inline void spare_if_leaf(Worker self, const Task* half, Node* node) noexce
 
 cdef int move_segments(Worker self) except -1 nogil:
     cdef const Node* parent = self.move.parent
-    cdef Py_ssize_t i
+    cdef Py_ssize_t stop, start = 0
     if self.move.left.n_segments == 0 and (self.move.right == NULL or self.move.right.n_segments == 0):
         return 0
     if self.team != NULL and <int64_t>parent.n * parent.n_segments >= self.rules.limits.team_cells:
         self.crew.run(move_on_thread, self.team, parent.n_segments)
     else:
-        for i in range(parent.n_segments):
-            self.partitioner.move_segment(&self.move, i)
-            spend(self.crew, &self.spent, parent.segments[i].length)
+        while start < parent.n_segments:
+            stop = min(start + 1 + 1000000 // parent.n, parent.n_segments)
+            self.partitioner.move_segments(&self.move, start, stop)
+            spend(self.crew, &self.spent, (stop - start) * parent.segments[start].length)
+            start = stop
     drop_empty_segments(self.move.left)
     if self.move.right != NULL:
         drop_empty_segments(self.move.right)
@@ -298,7 +319,7 @@ cdef int move_segments(Worker self) except -1 nogil:
 
 
 cdef int move_on_thread(void* team, int thread, Py_ssize_t index) except -1 nogil:
-    return (<Worker>(<void**>team)[thread]).partitioner.move_segment(&(<Worker>(<void**>team)[0]).move, index)
+    return (<Worker>(<void**>team)[thread]).partitioner.move_segments(&(<Worker>(<void**>team)[0]).move, index, index + 1)
 
 
 cdef int bound_halves(Worker self, int direction) except -1 nogil:

@@ -342,7 +342,6 @@ def test_bad_input_is_named_and_leaves_the_earlier_model(estimator, name):
     [
         (CARTClassifier(), Y / 7, "CARTRegressor"),
         (CARTRegressor(), list("abcdefgh"), "'a' at row 0.*numbers"),
-        (CARTRegressor(), Y * 1e300, r"2e\+300.*Scale y"),
         (CARTClassifier(class_weight="even"), Y, "class_weight.*'even'"),
         (CARTClassifier(class_weight={0: -1}), Y, "class_weight.*-1"),
         (CARTClassifier(class_weight={7: 2}), Y, "class_weight"),
@@ -370,3 +369,11 @@ def test_an_unfitted_model_says_so(estimator):
         with pytest.raises(NotFittedError, match=estimator.__name__):
             use()
     assert not any(hasattr(model, name) for name in ("tree_", "feature_importances_", "n_features_in_"))
+
+
+@pytest.mark.parametrize("scale", [1e300, -8e307, 5e-324])
+def test_targets_at_the_ends_of_the_float_range_are_fitted_exactly(scale):
+    x, y = np.arange(9.0)[:, None], np.repeat([-1, 2, 1], 3) * scale
+    model = CARTRegressor().fit(x, y)
+    assert model.get_n_leaves() == 3
+    assert model.predict(x).tolist() == y.tolist()

@@ -19,6 +19,7 @@ PATHS = {  # name: (n_jobs, tuning)
     "plain": (1, PLAIN),
     "eager codes": (1, {"rows_per_code": 1}),
     "codes for levels only": (1, {"rows_per_code": 10**9}),
+    "row ids worked out": (1, {"most_cached_rows": 0}),
     "2 threads": (2, {}),
     "2 eager threads": (2, {"team_cells": 0}),
     "5 eager threads": (5, {"team_cells": 0}),
