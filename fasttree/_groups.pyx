@@ -65,28 +65,37 @@ cdef int tally_codes(Groups self, const Stats* stats, const Segment* segment) ex
     cdef const uint8_t* codes = <const uint8_t*>segment.data
     cdef Py_ssize_t i, k, start = 0, stop, n = stats.n, width = self.width
     cdef Py_ssize_t n_known = segment.dictionary.n_known
-    if 257 * width * sizeof(int64_t) >= self.table.size:
-        reserve(&self.table, 257 * width, sizeof(int64_t))
+    # Many rows take turns among four tables, so that a run of one code does not wait on its own sums.
+    cdef Py_ssize_t size = (n_known + 1) * width, turn = size if n > 8 * size else 0
+    if (size + 3 * turn) * sizeof(int64_t) >= self.table.size:
+        reserve(&self.table, size + 3 * turn, sizeof(int64_t))
         memset(self.table.data, 0, self.table.size)
     make_room(self, n_known + 1)
     cdef int64_t* table = <int64_t*>self.table.data
     cdef int64_t* cells
-    cdef bint counting = stats.amount == NULL and stats.mass == NULL and stats.n_outputs == 1
-    if counting:  # rows are in order of class, so no label is read
+    cdef const int64_t* mass = stats.mass
+    cdef const int64_t* amount = stats.amount
+    cdef bint counting = amount == NULL and mass == NULL and stats.n_outputs == 1
+    if amount == NULL and stats.n_outputs == 1:  # rows are in order of class, so no label is read
         for k in range(stats.n_slots):
-            cells, stop = table + SLOTS + k, stats.slot_end[k]
+            stop = stats.slot_end[k]
             for i in range(start, stop):
-                cells[codes[i] * width] += 1
+                cells = table + codes[i] * width + (i & 3) * turn
+                if counting:
+                    cells[SLOTS + k] += 1
+                else:
+                    add_cell(cells, SLOTS + k, mass[i], mass[i])
             start = stop
-    elif stats.n_outputs == 1 and stats.mass == NULL:
+    elif stats.n_outputs == 1:
         for i in range(n):
-            cells = table + codes[i] * (SLOTS + 1)
-            cells[ROWS] += 1
-            cells[MASS] += 1
-            cells[SLOTS] += stats.amount[i]
+            add_cell(table + codes[i] * (SLOTS + 1) + (i & 3) * turn, SLOTS, 1 if mass == NULL else mass[i], amount[i])
     else:
         for i in range(n):
-            add_row(stats, i, table + codes[i] * width)
+            add_row(stats, i, table + codes[i] * width + (i & 3) * turn)
+    for i in range(turn):
+        table[i] += table[i + turn] + table[i + 2 * turn] + table[i + 3 * turn]
+    if turn:
+        memset(table + turn, 0, 3 * turn * sizeof(int64_t))
 
     cdef uint64_t word, present
     self.n = 0
@@ -113,6 +122,12 @@ cdef int tally_codes(Groups self, const Stats* stats, const Segment* segment) ex
     self.position[self.n] = n_known
     take_group(table + n_known * width, self.sums + self.n * width, width, counting)
     return 0
+
+
+cdef inline void add_cell(int64_t* cells, Py_ssize_t slot, int64_t mass, int64_t amount) noexcept nogil:
+    cells[slot] += amount
+    cells[ROWS] += 1
+    cells[MASS] += mass
 
 
 cdef inline bint take_group(int64_t* cells, int64_t* sums, Py_ssize_t width, bint counting) noexcept nogil:

@@ -295,10 +295,13 @@ def _stump(part: Sample, plan: Plan, column: int, kind: int, threshold: float, l
         )
     stump = _make_stump(part.table.n_columns, column, kind, threshold, levels, missing, shares)
     with np.errstate(over="ignore"):
+        narrow = values.astype(np.float32).astype(float)
         is_fine = (
-            kind == Kind.THRESHOLD
-            and ((values.astype(np.float32).astype(float) > threshold) != branches).any()
+            1
+            if ((narrow > threshold) != branches).any()
+            else 2 * (np.float32(threshold) in narrow[branches > 0])
         )
+    is_fine *= int(kind == Kind.THRESHOLD)
     return with_fields(stump, is_fine=np.append(is_fine, np.zeros(len(shares))))
 
 

@@ -23,6 +23,7 @@ cdef struct Descent:
     void* router
     void* crew
     const Column* columns
+    const int32_t* rows  # NULL for all
     Py_ssize_t n_rows
     Py_ssize_t* ends
     bint heaviest
@@ -132,24 +133,29 @@ cdef class Router:
             branch = self.heaviest[self.fork_index[node]]
         return node if branch < 0 else self.child_at(node, branch)
 
-    def descend(self, Table table not None, int n_threads=1, bint heaviest=True):
-        """The node at which each row ends. A divided row takes the `heaviest` branch, or else stops."""
+    def descend(self, Table table not None, int n_threads=1, bint heaviest=True, const int32_t[::1] rows=None):
+        """The node at which each row, or each of `rows`, ends.
+
+        A divided row takes the `heaviest` branch, or else stops.
+        """
         self.check(table)
         result = np.empty(table.n_rows, np.intp)
         cdef Py_ssize_t[::1] ends = result
-        cdef Descent descent = Descent(<void*>self, NULL, table.columns, table.n_rows, &ends[0], heaviest, -1, table.column_step, self.n_sweeps)
+        cdef Descent descent = Descent(<void*>self, NULL, table.columns, NULL, table.n_rows, &ends[0], heaviest, -1, table.column_step, self.n_sweeps)
+        if rows is not None:
+            descent.rows, descent.n_rows = &rows[0], len(rows)
         if table.is_matrix:
             descent.type = table.columns.type
         cdef Crew crew
-        if table.n_rows <= TASK_ROWS:
+        if descent.n_rows <= TASK_ROWS:
             with nogil:
-                descend_rows(self, &descent, 0, table.n_rows)
-            return result
-        with Crew(n_threads) as crew:
-            descent.crew = <void*>crew
-            with nogil:
-                crew.run(descend_task, &descent, (table.n_rows + TASK_ROWS - 1) // TASK_ROWS)
-        return result
+                descend_rows(self, &descent, 0, descent.n_rows)
+        else:
+            with Crew(n_threads) as crew:
+                descent.crew = <void*>crew
+                with nogil:
+                    crew.run(descend_task, &descent, (descent.n_rows + TASK_ROWS - 1) // TASK_ROWS)
+        return result if rows is None else result[rows]
 
 
 cdef Py_ssize_t take_levels(const Level[::1] levels, Py_ssize_t start, int32_t node, int32_t rank, Test* test) noexcept:
@@ -178,7 +184,7 @@ cdef void descend_rows(Router router, const Descent* descent, Py_ssize_t start, 
     cdef bint arrived
     while n or start < stop:
         while n < BATCH and start < stop:
-            rows[n], nodes[n] = start, 0
+            rows[n], nodes[n] = start if descent.rows == NULL else descent.rows[start], 0
             n, start = n + 1, start + 1
         for _ in range(descent.n_sweeps):
             if descent.type == FLOAT32:

@@ -37,8 +37,9 @@ class Tree:
     nodes : one record a node
         `kind`, `feature`, `threshold` and `n_children` give its test, and `missing` the branch of a row
         that no test can place (or DIVIDE or STOP). `n_rows`, `weight` and `impurity` describe its training
-        rows, and `gain` is the total loss that its split removed. `is_fine` marks a threshold that float32
-        could not apply: rounding would take a training value next to it to the other side.
+        rows, and `gain` is the total loss that its split removed. `is_fine` is 1 for a threshold that float32
+        could not apply, as rounding would take a training value to the other side, and 2 for one that itself
+        rounds onto the next training value.
     values : nodes x outputs
         A regression's estimates. For classes there are no columns, unless the tree is monotonic: then the
         one column is the constrained share of the second class.

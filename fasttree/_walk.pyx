@@ -14,6 +14,8 @@ from fasttree._table cimport Table
 
 import numpy as np
 
+from fasttree._topology import find_parents
+
 VISIT = np.dtype([("share", "f8"), ("row", "i4"), ("node", "i4"), ("branch", "i4"), ("step", "i4")])
 
 
@@ -118,23 +120,40 @@ cdef class Walk:
         """
         result = np.zeros((estimates.shape[0], 3))
         cdef double[:, ::1] sums = result
-        cdef Py_ssize_t i, output, n_outputs = targets.shape[1]
-        cdef double error, weighted
+        if not len(rows):
+            return result
+        cdef const Py_ssize_t[::1] ends = self.router.descend(self.table, 1, False, rows)
+        cdef const int32_t[::1] parents = find_parents(self.router.nodes)[0]
+        cdef Py_ssize_t i, node, n_outputs = targets.shape[1]
+        cdef double lost
         cdef Visit visit
         with nogil:
             for i in range(rows.shape[0]):
+                node = ends[i]
+                if self.router.steps[node].jump == 0:  # it reached a leaf whole, so its way is known
+                    while node >= 0:
+                        add_loss(loss, &targets[i, 0], &estimates[node, 0], n_outputs, weights[i], &sums[node, 0])
+                        node = parents[node]
+                    continue
                 self.start(rows[i])
                 while self.advance(&visit):
-                    error = 0
-                    for output in range(n_outputs):
-                        error += loss_of(loss, targets[i, output], &estimates[visit.node, 0], output)
-                    error /= n_outputs
-                    weighted = weights[i] * visit.share * error
-                    sums[visit.node, 0] += weighted
-                    sums[visit.node, 1] += weighted * error
-                    if visit.branch < DIVIDE and self.router.steps[visit.node].jump:
-                        sums[visit.node, 2] += weighted
+                    node = visit.node
+                    lost = add_loss(loss, &targets[i, 0], &estimates[node, 0], n_outputs, weights[i] * visit.share, &sums[node, 0])
+                    if visit.branch < DIVIDE and self.router.steps[node].jump:
+                        sums[node, 2] += lost
         return result
+
+
+cdef inline double add_loss(
+    Loss loss, const double* targets, const double* estimates, Py_ssize_t n_outputs, double weight, double* sums
+) noexcept nogil:
+    cdef Py_ssize_t output
+    cdef double error = 0
+    for output in range(n_outputs):
+        error += loss_of(loss, targets[output], estimates, output) / n_outputs
+    sums[0] += weight * error
+    sums[1] += weight * error * error
+    return weight * error
 
 
 cdef inline double loss_of(Loss loss, double target, const double* estimates, Py_ssize_t output) noexcept nogil:
