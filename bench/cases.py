@@ -6,7 +6,8 @@ import inputs
 import learners
 from measure import Run, call
 
-PACKAGES = ["numpy", "pandas", "scikit-learn"]  # whose versions the table states
+# The table states the versions of those that are installed.
+PACKAGES = ["numpy", "pandas", "scikit-learn", "xgboost", "xgboost-cpu", "lightgbm", "ydf", "mlpack"]
 
 
 class Case(NamedTuple):
@@ -43,6 +44,25 @@ def against_plain_fit(case):
     return Case(f"{case.name}-1se", case.ours.but(prune="1se"), case.ours, 1 / 10)
 
 
+def on_sixteen_threads(case):
+    return Case(f"{case.name}-serial", case.ours.but(n_jobs=16), case.ours)
+
+
+def versus_peer(name, learner, target, **parameters):
+    data = call(inputs.dense_with_held_out)
+    return Case(name, ours(data, max_depth=10), Run(call(learner, max_depth=10, **parameters), data), target)
+
+
+def predicting(name, target, **parameters):
+    sides = learners.fasttree_predict, learners.scikit_learn_predict
+    runs = (Run(call(side, **parameters), call(inputs.dense_to_predict)) for side in sides)
+    return Case(name, *runs, target)
+
+
+def versus_random_columns(name, data):
+    return Case(name, ours(call(data), max_depth=10), DENSE_10.ours, 1)
+
+
 def friedman(**options):
     return call(inputs.friedman, **options)
 
@@ -56,10 +76,14 @@ DENSE = versus_sklearn("dense-full", dense())
 FRIEDMAN = versus_sklearn("friedman", call(inputs.friedman))
 FASHION = versus_sklearn("fashion", call(inputs.fashion))
 FLIGHTS = versus_sklearn("flights-codes", call(inputs.flights, codes=True))
+TEN_MILLION = Case("dense-10-ten-million", ours(dense(rows=10_000_000), max_depth=10), DENSE_10.ours, 1 / 13)
+PREDICT = [predicting("predict-10", 3, max_depth=10), predicting("predict-full", 3)]
 RAW_FLIGHTS = call(inputs.flights)
 LIKE_RPART = {"missing": "surrogate", "risk": "error", "category_penalty": 0, "prune": "cv", "cp": 0.00002}
 LIKE_RPART |= {"min_samples_split": 20, "min_samples_leaf": 7, "max_depth": 30}
 
+# Equal runs are measured once, whichever groups they are in. Groups that share runs are kept close
+# together, so that the two sides of a ratio are timed under like conditions.
 GROUPS = {
     "core": Group(
         "Whole fit on one thread",
@@ -67,8 +91,49 @@ GROUPS = {
         [aim(DENSE_10, 30), aim(DENSE, 30), aim(FRIEDMAN, 15), aim(FASHION, 7), aim(FLIGHTS, 6)],
         layout="portable",
     ),
+    "broad": Group(
+        "Whole fit on one thread, against the higher targets",
+        "scikit-learn",
+        [
+            aim(DENSE_10, 60),
+            aim(DENSE, 60),
+            aim(versus_sklearn("dense-10-entropy", dense(), max_depth=10, criterion="entropy"), 60),
+            aim(versus_sklearn("dense-full-entropy", dense(), criterion="entropy"), 60),
+            aim(versus_sklearn("dense-10-float64", dense(dtype="float64"), max_depth=10), 30),
+            aim(versus_sklearn("dense-10-weights", dense(weighted=True), max_depth=10), 30),
+            aim(versus_sklearn("dense-10-ten-classes", dense(classes=10), max_depth=10), 30),
+            aim(versus_sklearn("dense-10-missing", dense(missing=0.1), max_depth=10), 30),
+            aim(FRIEDMAN, 30),
+            aim(FASHION, 25),
+            aim(FLIGHTS, 15),
+            aim(versus_sklearn("wide", dense(rows=2000, features=5000)), 5),
+            aim(versus_sklearn("iris", call(inputs.iris)), 1),
+        ],
+    ),
     "threads": Group(
-        "Two threads", "One thread", [on_two_threads(DENSE_10, 1.5), on_two_threads(DENSE, 1.5)]
+        "Two threads", "One thread", [on_two_threads(DENSE_10, 1.7), on_two_threads(DENSE, 1.7)]
+    ),
+    "serial": Group(
+        "Serial share of a fit",
+        "One thread",
+        [on_sixteen_threads(DENSE_10), on_sixteen_threads(DENSE)],
+        layout="serial",
+    ),
+    "shapes": Group(
+        "Special columns at depth 10",
+        "Random columns",
+        [
+            versus_random_columns("sorted", inputs.sorted_columns),
+            versus_random_columns("half-constant", inputs.constant_columns),
+            versus_random_columns("two-valued", inputs.two_valued_columns),
+        ],
+    ),
+    "growth": Group("Ten times the rows", "A tenth of the rows", [TEN_MILLION], layout="growth"),
+    "growth-memory": Group(
+        "Peak memory beyond an input of 10,000,000 x 28",
+        "scikit-learn",
+        [TEN_MILLION._replace(other=None)],
+        layout="memory",
     ),
     "frames": Group(
         "A raw frame with strings",
@@ -80,6 +145,26 @@ GROUPS = {
         "scikit-learn",
         [DENSE_10, DENSE, on_two_threads(DENSE)._replace(other=DENSE.other), FRIEDMAN, FASHION, FLIGHTS],
         layout="memory",
+    ),
+    "peers": Group(
+        "Other libraries on dense: depth 10, leaf size 1, one thread",
+        "Peer",
+        [
+            versus_peer("xgboost-exact", learners.xgboost, 12),
+            versus_peer("ydf-cart", learners.ydf, 12),
+            versus_peer("ydf-cart-presorted", learners.ydf, 12, sorting_strategy="PRESORT"),
+            versus_peer("mlpack", learners.mlpack, 12),
+            versus_peer("lightgbm-approximate", learners.lightgbm, 3),
+        ],
+        layout="accuracy",
+    ),
+    "predict": Group(
+        "Predicting 1,000,000 rows, or one row 1,000 times, with trees grown on 100,000",
+        "scikit-learn",
+        [*PREDICT, predicting("predict-one-row", 8, max_depth=10, singly=1000)],
+    ),
+    "predict-threads": Group(
+        "Predicting on two threads", "One thread", [on_two_threads(case) for case in PREDICT]
     ),
     "pruning": Group(
         'prune="1se" with ten folds',
@@ -129,7 +214,7 @@ GROUPS = {
                 "flights-c45",
                 ours(RAW_FLIGHTS, estimator="C45Classifier"),
                 Run(call(learners.j48), RAW_FLIGHTS),
-                50,
+                100,
             )
         ],
     ),
@@ -149,25 +234,6 @@ GROUPS = {
                 ours(call(inputs.levels)),
                 1,
             ),
-        ],
-    ),
-    "broad": Group(
-        "Whole fit on one thread, against the higher targets",
-        "scikit-learn",
-        [
-            aim(DENSE_10, 60),
-            aim(DENSE, 60),
-            aim(versus_sklearn("dense-10-entropy", dense(), max_depth=10, criterion="entropy"), 60),
-            aim(versus_sklearn("dense-full-entropy", dense(), criterion="entropy"), 60),
-            aim(versus_sklearn("dense-10-float64", dense(dtype="float64"), max_depth=10), 30),
-            aim(versus_sklearn("dense-10-weights", dense(weighted=True), max_depth=10), 30),
-            aim(versus_sklearn("dense-10-ten-classes", dense(classes=10), max_depth=10), 30),
-            aim(versus_sklearn("dense-10-missing", dense(missing=0.1), max_depth=10), 30),
-            aim(FRIEDMAN, 30),
-            aim(FASHION, 25),
-            aim(FLIGHTS, 15),
-            aim(versus_sklearn("wide", dense(rows=2000, features=5000)), 5),
-            aim(versus_sklearn("iris", call(inputs.iris)), 1),
         ],
     ),
 }

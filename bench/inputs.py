@@ -26,6 +26,39 @@ def dense(scale, rows=1_000_000, features=28, classes=2, dtype="float32", weight
     return X.astype(dtype, copy=False), y, rng.uniform(0.5, 2, len(y)) if weighted else None
 
 
+def dense_with_held_out(scale, rows=1_000_000, held_out=100_000):
+    """Adds a fourth item, `(X, y)` to score on. One draw makes both, as the seed also sets the boundary."""
+    n = _count(rows, scale)
+    X, y = workloads.dense(n + _count(held_out, scale))
+    return X[:n], y[:n], None, (X[n:], y[n:])
+
+
+def dense_to_predict(scale, rows=1_000_000, training=100_000):
+    """The first rows to train on, and as a fourth item all the rows, to predict."""
+    X, y, _ = dense(scale, rows)
+    n = _count(training, scale)
+    return X[:n], y[:n], None, X
+
+
+def sorted_columns(scale):
+    """`dense` with every column ascending. Each label stays with its value in the first column."""
+    X, y, _ = dense(scale)
+    return np.sort(X, axis=0), y[np.argsort(X[:, 0])], None
+
+
+def constant_columns(scale):
+    """`dense` with the less informative half of its columns constant."""
+    X, y, _ = dense(scale)
+    X[:, X.shape[1] // 2 :] = 1
+    return X, y, None
+
+
+def two_valued_columns(scale):
+    """`dense` with only the sign of each value."""
+    X, y, _ = dense(scale)
+    return (X > 0).astype(X.dtype), y, None
+
+
 def friedman(scale, rows=1_000_000, counts=False, outputs=1):
     """With `counts`, the target is the rate of a Poisson draw. Further outputs mix in a column each."""
     X, y = workloads.friedman(_count(rows, scale))

@@ -1,6 +1,10 @@
-"""What is timed. Each learner takes `(X, y, weights, **parameters)` and returns a `Task`."""
+"""What is timed. Each learner takes `(X, y, weights, **parameters)` and returns a `Task`.
+
+Some inputs add a fourth argument: rows to score on or to predict.
+"""
 
 import pickle
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 from unittest.mock import patch
@@ -24,7 +28,11 @@ class Task(NamedTuple):
     describe: Callable[[Any], dict[str, Any]]
 
 
-def fasttree(X, y, weights, estimator=None, portable=False, **parameters):
+def _score(predict, held_out):
+    return {} if held_out is None else {"accuracy": float((predict(held_out[0]) == held_out[1]).mean())}
+
+
+def fasttree(X, y, weights, held_out=None, estimator=None, portable=False, **parameters):
     make = getattr(ft, estimator or ("CARTRegressor" if y.dtype.kind == "f" else "CARTClassifier"))
 
     def fit():
@@ -36,7 +44,8 @@ def fasttree(X, y, weights, estimator=None, portable=False, **parameters):
             return {"leaves": model.get_n_leaves(), "bound": 10**9 - given}
         rows, columns = X.shape
         scratch = rows * (4 * columns + 48 + 24 * parameters.get("n_jobs", 1))
-        return {"leaves": model.get_n_leaves(), "bound": scratch + len(pickle.dumps(model))}
+        bound = scratch + len(pickle.dumps(model))
+        return {"leaves": model.get_n_leaves(), "bound": bound} | _score(model.predict, held_out)
 
     return Task(patch.object(TUNING, "vectors", False)(fit) if portable else fit, describe)
 
@@ -47,6 +56,85 @@ def scikit_learn(X, y, weights, **parameters):
         lambda: make(random_state=0, **parameters).fit(X, y, sample_weight=weights),
         lambda model: {"leaves": model.get_n_leaves()},
     )
+
+
+def _predicting(model, rows, singly):
+    """Predict all the rows at once or, with `singly`, that many rows in a call each."""
+    batches = [rows[i % len(rows), None] for i in range(singly)] or [rows]
+    leaves = model.get_n_leaves()
+    return Task(lambda: [model.predict(batch) for batch in batches], lambda _: {"leaves": leaves})
+
+
+def fasttree_predict(X, y, weights, rows, singly=0, **parameters):
+    return _predicting(fasttree(X, y, weights, **parameters).work(), rows, singly)
+
+
+def scikit_learn_predict(X, y, weights, rows, singly=0, **parameters):
+    return _predicting(scikit_learn(X, y, weights, **parameters).work(), rows, singly)
+
+
+def xgboost(X, y, weights, held_out, max_depth):
+    """One unregularised tree. Squared error on 0/1 labels ranks splits as Gini does."""
+    import xgboost as xgb
+
+    settings = {"tree_method": "exact", "max_depth": max_depth, "min_child_weight": 1, "nthread": 1}
+    settings |= {"objective": "reg:squarederror", "eta": 1, "lambda": 0, "base_score": 0.5}
+
+    def describe(model):
+        score = _score(lambda rows: model.inplace_predict(rows) > 0.5, held_out)
+        return {"leaves": model.get_dump()[0].count("leaf=")} | score
+
+    return Task(lambda: xgb.train(settings, xgb.DMatrix(X, y, nthread=1), 1), describe)
+
+
+def lightgbm(X, y, weights, held_out, max_depth):
+    """One tree on the default 255 bins. The binning is timed too."""
+    import lightgbm as lgb
+
+    settings = {"max_depth": max_depth, "num_leaves": 2**max_depth, "min_data_in_leaf": 1, "num_threads": 1}
+    settings |= {"objective": "regression", "learning_rate": 1, "force_col_wise": True, "verbose": -1}
+
+    def describe(model):
+        score = _score(lambda rows: model.predict(rows, num_threads=1) > 0.5, held_out)
+        return {"leaves": model.dump_model()["tree_info"][0]["num_leaves"]} | score
+
+    return Task(lambda: lgb.train(settings, lgb.Dataset(X, y), 1), describe)
+
+
+def ydf(X, y, weights, held_out, max_depth, **parameters):
+    """CART with no rows set aside, and so no pruning. YDF counts the root as depth 1."""
+    from ydf import CartLearner
+
+    def columns(rows):
+        return {f"x{j}": column for j, column in enumerate(rows.T)}
+
+    settings = {"max_depth": max_depth + 1, "min_examples": 1, "validation_ratio": 0.0, "num_threads": 1}
+    table = {name: column.copy() for name, column in columns(X).items()} | {"y": y}
+
+    def describe(model):
+        score = _score(lambda rows: model.predict_class(columns(rows)).astype(int), held_out)
+        return {"leaves": (model.num_nodes() + 1) // 2} | score
+
+    return Task(lambda: CartLearner("y", **settings, **parameters).train(table, verbose=0), describe)
+
+
+def mlpack(X, y, weights, held_out, max_depth):
+    """mlpack counts the root as depth 1, and works in float64. The conversion is not timed."""
+    from mlpack import decision_tree_classify, decision_tree_train
+    from threadpoolctl import threadpool_limits
+
+    settings = {"maximum_depth": max_depth + 1, "minimum_leaf_size": 1, "minimum_gain_split": 1e-12}
+    X = X.astype(float)
+    threadpool_limits(1)
+
+    def describe(model):
+        def predict(rows):
+            return decision_tree_classify(input_model=model, test=rows.astype(float))["predictions"].ravel()
+
+        childless = re.findall(rb'"vecSize":\s*0\b', model._get_cpp_params())
+        return {"leaves": len(childless)} | _score(predict, held_out)
+
+    return Task(lambda: decision_tree_train(training=X, labels=y, **settings)["output_model"], describe)
 
 
 def _elsewhere(fit):

@@ -54,6 +54,8 @@ class Result(NamedTuple):
     peak: int | None = None  # bytes resident beyond the input; known only on Linux
     bound: int | None = None  # the most that `peak` should be
     leaves: int | None = None
+    accuracy: float | None = None  # on held-out rows
+    serial: float | None = None  # processor seconds of the calling thread alone
 
 
 @cache
@@ -69,15 +71,17 @@ def _measure_here(run, scale):
         deadline = time.perf_counter() + BRIEF
         while len(results) < REPEATS or time.perf_counter() < deadline:
             results.append(_time_once(task, None))
-    return results[0]._replace(seconds=min(result.seconds for result in results))
+    return results[0]._replace(
+        seconds=min(result.seconds for result in results), serial=min(result.serial for result in results)
+    )
 
 
 def _time_once(task, resident):
-    start = time.perf_counter()
+    thread_start, start = time.thread_time(), time.perf_counter()
     outcome = task.work()
-    seconds = time.perf_counter() - start
+    seconds, serial = time.perf_counter() - start, time.thread_time() - thread_start
     peak = None if resident is None else _peak() - resident
-    return Result(seconds, peak)._replace(**task.describe(outcome))
+    return Result(seconds, peak, serial=serial)._replace(**task.describe(outcome))
 
 
 def _reset_peak():

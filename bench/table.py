@@ -1,10 +1,12 @@
 """Prints Markdown tables of fasttree's time and memory beside its peers', all measured in this run."""
 
 import argparse
+import contextlib
 import os
 import platform
 import re
-from importlib.metadata import version
+import sys
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from cases import GROUPS, PACKAGES
@@ -54,7 +56,36 @@ def memory(case, other_name, scale):
     }
 
 
-LAYOUTS = {"speed": speed, "portable": portable, "memory": memory}
+def accuracy(case, other_name, scale):
+    scores = (f"{measure(run, scale).accuracy:.2%}" for run in (case.ours, case.other))
+    return speed(case, other_name, scale) | {"Held-out accuracy": " / ".join(scores)}
+
+
+def growth(case, other_name, scale):
+    """Like `speed`, but the ratio is turned over: how many times longer our run takes."""
+    ratio = measure(case.ours, scale).seconds / measure(case.other, scale).seconds
+    return speed(case, other_name, scale) | {"Ratio": times(ratio), "Target": f"<= {times(1 / case.target)}"}
+
+
+def serial(case, other_name, scale):
+    """With several threads, the calling one does only what is not shared out. Amdahl's law gives the cap."""
+    alone, whole = measure(case.ours, scale).serial, measure(case.other, scale)
+    share, cores = alone / whole.seconds, dict(case.ours.learner.keywords)["n_jobs"]
+    return {
+        "Calling thread": f"{1000 * alone:.1f} ms",
+        other_name: seconds(whole),
+        "Serial share": f"{share:.1%}",
+        f"Speed-up allowed on {cores} cores": times(1 / (share + (1 - share) / cores)),
+    }
+
+
+LAYOUTS = {layout.__name__: layout for layout in (speed, portable, memory, accuracy, growth, serial)}
+
+
+def installed(packages):
+    for package in packages:
+        with contextlib.suppress(PackageNotFoundError):
+            yield f"{package} {version(package)}"
 
 
 def describe_machine():
@@ -62,7 +93,7 @@ def describe_machine():
     text = cpuinfo.read_text() if cpuinfo.exists() else ""
     named = re.search(r"model name\s*: (.*)", text)
     cpu = (named[1] if named else platform.processor() or "Unknown CPU") + " with AVX2" * (" avx2" in text)
-    versions = ", ".join(f"{package} {version(package)}" for package in PACKAGES)
+    versions = ", ".join(installed(PACKAGES))
     return (
         f"{cpu}, {os.cpu_count()} logical cores, {platform.system()} {platform.machine()}. "
         f"Python {platform.python_version()}, fasttree {fasttree.__version__}, {versions}."
@@ -70,12 +101,21 @@ def describe_machine():
 
 
 def print_group(group, cases, scale):
+    """Returns the names of the cases that failed."""
     print(f"\n### {group.title}\n", flush=True)
+    failed, headed = [], False
     for case in cases:
-        row = {"Case": case.name} | LAYOUTS[group.layout](case, group.other, scale)
-        if case is cases[0]:
+        try:
+            row = {"Case": case.name} | LAYOUTS[group.layout](case, group.other, scale)
+        except Exception as error:
+            print(f"{case.name} failed: {type(error).__name__}: {error}", file=sys.stderr, flush=True)
+            failed.append(case.name)
+            continue
+        if not headed:
+            headed = True
             print(f"| {' | '.join(row)} |\n|---|{'--:|' * (len(row) - 1)}")
         print(f"| {' | '.join(row.values())} |", flush=True)
+    return failed
 
 
 def main():
@@ -98,9 +138,12 @@ def main():
     print(f"Wall-clock times, best of at least {REPEATS}; a peer that takes over {SLOW:g} s is timed once.")
     if scale != 1:
         print(f"Workloads are cut to {scale:g} of their rows. The targets are for the full size.")
+    failed = []
     for name, group in GROUPS.items():
         if cases := [case for case in group.cases if names & {name, case.name}]:
-            print_group(group, cases, scale)
+            failed += print_group(group, cases, scale)
+    if failed:
+        sys.exit(f"Failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":
