@@ -19,7 +19,8 @@ from fasttree._memory cimport allocate, fetch_add, reserve
 cdef extern from "_vector.h" nogil:
     bint ft_start_vectors()
     size_t ft_split_entries(
-        const uint32_t* entries, size_t n, const Numbering* numbering, uint32_t* left, uint32_t* right, bint avx2
+        const uint32_t* entries, size_t n, const Numbering* numbering, uint32_t* left, uint32_t* right,
+        bint avx2,
     )
     size_t ft_split_codes(
         const uint8_t* codes, size_t n, const uint8_t* left_bits, uint8_t* left, uint8_t* right, bint avx2
@@ -42,7 +43,7 @@ cdef void free_node(Node* node) noexcept nogil:
     free(node)
 
 
-cdef inline bint varies(const Segment* segment, Py_ssize_t n_rows) noexcept nogil:
+cdef bint varies(const Segment* segment, Py_ssize_t n_rows) noexcept nogil:
     """Whether the rows differ in this column, missing being a value like any other."""
     cdef const uint8_t* codes = <const uint8_t*>segment.data
     cdef const uint32_t* entries = <const uint32_t*>segment.data
@@ -164,7 +165,9 @@ cdef class Partitioner:
         if weighted:
             copy.weights = <double*>(copy.block + 1)
             for i in range(parent.n):
-                copy.weights[min(move.numbering.new_id[i], n)] = 1 if parent.weights == NULL else parent.weights[i]
+                copy.weights[min(move.numbering.new_id[i], n)] = (
+                    1 if parent.weights == NULL else parent.weights[i]
+                )
         for i in range(parent.n_segments):
             copy.segments[i].data = <char*>copy.block + head
             head += copied_size(&parent.segments[i], n)

@@ -93,7 +93,9 @@ cdef int scan_entries(
     return scan_each(scan, entries, n, first_rank)
 
 
-cdef int scan_in_strides(Scan* scan, const uint32_t* entries, Py_ssize_t n, int32_t first_rank) noexcept nogil:
+cdef int scan_in_strides(
+    Scan* scan, const uint32_t* entries, Py_ssize_t n, int32_t first_rank
+) noexcept nogil:
     """Many classes: only count the rows for as long as no cut could clear the bar.
 
     Let d be the left side's class masses less what an average side of its mass w would have. Gini's gain is
@@ -198,7 +200,9 @@ cdef inline double gini_mesh(const Scan* scan) noexcept nogil:
     return scan.bar - scan.whole_loss + scan.whole[MASS] * (1 - 1e-14)
 
 
-cdef int scan_gini_counts(Scan* scan, const uint32_t* entries, Py_ssize_t n, int32_t first_rank) noexcept nogil:
+cdef int scan_gini_counts(
+    Scan* scan, const uint32_t* entries, Py_ssize_t n, int32_t first_rank
+) noexcept nogil:
     cdef const int32_t* slot = scan.stats.slot
     cdef const int64_t* whole = scan.whole + SLOTS
     cdef int64_t* left = scan.left + SLOTS
@@ -216,21 +220,26 @@ cdef int scan_gini_counts(Scan* scan, const uint32_t* entries, Py_ssize_t n, int
         right_squares -= 2 * (whole[k] - count) - 1
         w, v = w + 1, v - 1
         if (<double>left_squares * v + <double>right_squares * w >= mesh * w * v) & (entries[i] >> 31):
-            gain = scan.whole_loss - (<double>(w * w - left_squares) / w + <double>(v * v - right_squares) / v)
+            gain = scan.whole_loss - (
+                <double>(w * w - left_squares) / w + <double>(v * v - right_squares) / v
+            )
             if offer(scan, gain, w, w, first_rank + i - 1, first_rank + i):
                 mesh = gini_mesh(scan)
     scan.left[ROWS] = scan.left[MASS] = w
     return 0
 
 
-cdef int scan_gini_masses(Scan* scan, const uint32_t* entries, Py_ssize_t n, int32_t first_rank) noexcept nogil:
+cdef int scan_gini_masses(
+    Scan* scan, const uint32_t* entries, Py_ssize_t n, int32_t first_rank
+) noexcept nogil:
     """Squares of masses round, so here they only sieve: each starts above any error it can gather."""
     cdef const Stats* stats = scan.stats
     cdef const int64_t* whole = scan.whole
     cdef int64_t* left = scan.left
     cdef int64_t mass, rows_before = left[ROWS], w = left[MASS]
     cdef double v, mesh = gini_mesh(scan)
-    cdef double left_squares = 4e-16 * (n + stats.n_slots) * whole[MASS] * whole[MASS], right_squares = left_squares
+    cdef double left_squares = 4e-16 * (n + stats.n_slots) * whole[MASS] * whole[MASS]
+    cdef double right_squares = left_squares
     cdef Py_ssize_t i, k
     for k in range(SLOTS, SLOTS + stats.n_slots):
         left_squares += <double>left[k] * left[k]
@@ -250,7 +259,9 @@ cdef int scan_gini_masses(Scan* scan, const uint32_t* entries, Py_ssize_t n, int
     return 0
 
 
-cdef int scan_entropy_counts(Scan* scan, const uint32_t* entries, Py_ssize_t n, int32_t first_rank) noexcept nogil:
+cdef int scan_entropy_counts(
+    Scan* scan, const uint32_t* entries, Py_ssize_t n, int32_t first_rank
+) noexcept nogil:
     cdef const int32_t* slot = scan.stats.slot
     cdef const int64_t* xlogx = scan.stats.xlogx
     cdef const int64_t* whole = scan.whole + SLOTS

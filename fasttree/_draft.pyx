@@ -13,7 +13,8 @@ import numpy as np
 
 def row_type(*fields):
     """A record of float64, int32 and int16 fields, in that order."""
-    return np.dtype([(name, kind) for names, kind in zip(fields, ["f8", "i4", "i2"]) for name in names.split()])
+    kinds = ["f8", "i4", "i2"]
+    return np.dtype([(name, kind) for names, kind in zip(fields, kinds) for name in names.split()])
 
 
 NODE = row_type("threshold weight impurity gain", "n_rows feature n_children missing end", "kind is_fine")
@@ -135,9 +136,13 @@ cdef tuple flatten(const Record* root, list arenas, Py_ssize_t n_values, bint in
             height -= 1
             record, fork = stack[height], stack[height].fork
             for i in range(n_values):
-                value_rows[n * n_values + i] = record.contents.value if in_place else record.contents.values[i]
+                value_rows[n * n_values + i] = (
+                    record.contents.value if in_place else record.contents.values[i]
+                )
             if fork == NULL:
-                node_rows[n] = NodeRow(NAN, record.weight, record.impurity, 0, record.n_rows, -1, 0, STOP, 0, LEAF, False)
+                node_rows[n] = NodeRow(
+                    NAN, record.weight, record.impurity, 0, record.n_rows, -1, 0, STOP, 0, LEAF, False
+                )
                 for i in range(record.n_counts):
                     count_rows[n_counts + i] = counts_of(record, n_values)[i]
                     count_rows[n_counts + i].node = n

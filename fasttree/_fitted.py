@@ -76,7 +76,7 @@ class Fitted(BaseEstimator):
     def _with(self, model: Model) -> Self:
         """An estimator with the same parameters and another model."""
         other = type(self).__new__(type(self))
-        vars(other).update(vars(self), _model=model)
+        other.__dict__.update(vars(self), _model=model)
         return other
 
     def _checked_id(self, node: int, owner: str) -> int:

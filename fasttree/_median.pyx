@@ -84,7 +84,9 @@ cdef class MedianSplitter(Splitter):
             begin(self, segment, 0)
         return 0
 
-    cdef const uint8_t* level_sides(self, const Segment* segment, const Cut* cut, Py_ssize_t n_groups) except NULL nogil:
+    cdef const uint8_t* level_sides(
+        self, const Segment* segment, const Cut* cut, Py_ssize_t n_groups
+    ) except NULL nogil:
         if cut.low < 0:
             return Splitter.level_sides(self, segment, cut, n_groups)
         begin(self, segment, 0)
@@ -96,10 +98,14 @@ cdef class MedianSplitter(Splitter):
         return sides
 
 
-cdef const Ranked* order_levels(MedianSplitter self, const Segment* segment, Py_ssize_t n_groups, int which) except NULL nogil:
+cdef const Ranked* order_levels(
+    MedianSplitter self, const Segment* segment, Py_ssize_t n_groups, int which
+) except NULL nogil:
     """The groups by their median of one output, or shuffled. The left must be empty."""
     if which == SHUFFLED:
-        return self.subsets.order(self.search.stats, NULL, n_groups, SHUFFLED, seed_for(&self.search, segment))
+        return self.subsets.order(
+            self.search.stats, NULL, n_groups, SHUFFLED, seed_for(&self.search, segment)
+        )
     cdef Ranked* ranked = <Ranked*>reserve(&self.ranked, 2 * n_groups, sizeof(Ranked))
     cdef Py_ssize_t group
     for group in range(n_groups):
@@ -133,7 +139,9 @@ cdef Py_ssize_t begin(MedianSplitter self, const Segment* segment, Py_ssize_t n_
                 sums = &cells[i + (i & -i)].whole
                 sums.mass += cells[i].whole.mass
                 sums.amount += cells[i].whole.amount
-        self.whole_loss += loss_of(self, output, self.scan.whole[MASS], self.scan.whole[SLOTS + output], False)
+        self.whole_loss += loss_of(
+            self, output, self.scan.whole[MASS], self.scan.whole[SLOTS + output], False
+        )
     move_rows(self, n - n_missing_left, n, 1)
     return n - (segment.length - segment.n_known)
 
@@ -182,7 +190,9 @@ cdef inline int move_rows(MedianSplitter self, Py_ssize_t start, Py_ssize_t stop
     return 0
 
 
-cdef inline double find(MedianSplitter self, Py_ssize_t output, int64_t limit, bint left, Sums* below) noexcept nogil:
+cdef inline double find(
+    MedianSplitter self, Py_ssize_t output, int64_t limit, bint left, Sums* below
+) noexcept nogil:
     """The target at which a side's running mass first passes `limit`, and the sums of the rows before it."""
     cdef Py_ssize_t n = self.search.stats.n, rank = 0, step = 1 << (bit_length(n) - 1)
     cdef const Cell* cells = self.cells + output * (n + 1)
@@ -202,7 +212,9 @@ cdef inline double find(MedianSplitter self, Py_ssize_t output, int64_t limit, b
     return self.search.stats.ascending[output * n + rank]
 
 
-cdef inline double loss_of(MedianSplitter self, Py_ssize_t output, int64_t mass, int64_t amount, bint left) noexcept nogil:
+cdef inline double loss_of(
+    MedianSplitter self, Py_ssize_t output, int64_t mass, int64_t amount, bint left
+) noexcept nogil:
     cdef Sums below
     cdef double median = find(self, output, mass // 2, left, &below)
     return (amount - 2 * below.amount) - median * (mass - 2 * below.mass)
@@ -213,7 +225,9 @@ cdef inline double median_of(MedianSplitter self, Py_ssize_t output, int64_t mas
     cdef int64_t slack = 0 if stats.mass == NULL else <int64_t>(1e-13 * mass)
     cdef Sums below
     cdef double low = find(self, output, (mass - 1 - slack) // 2, left, &below)
-    return stats.centre[output] + (low + find(self, output, (mass + slack) // 2, left, &below)) / 2 * stats.value_unit
+    return stats.centre[output] + (
+        low + find(self, output, (mass + slack) // 2, left, &below)
+    ) / 2 * stats.value_unit
 
 
 cdef inline int judge(MedianSplitter self, int32_t low, int32_t high) noexcept nogil:
@@ -230,7 +244,9 @@ cdef inline int judge(MedianSplitter self, int32_t low, int32_t high) noexcept n
         )
     if gain > self.scan.bar and (
         not self.scan.direction
-        or is_monotonic(&self.scan, median_of(self, 0, left[MASS], True), median_of(self, 0, right_mass, False))
+        or is_monotonic(
+            &self.scan, median_of(self, 0, left[MASS], True), median_of(self, 0, right_mass, False)
+        )
     ):
         offer(&self.scan, gain, left[ROWS], left[MASS], low, high)
     return 0

@@ -151,7 +151,9 @@ cdef class C45Splitter(RatioSplitter):
             children_of(fork)[1].weight = <double>(known - candidate.cut.mass) / known
         if fork.test.kind == ONE_LEVEL:
             level = arena.new_levels(&fork.test, 1)
-            level[0] = Level(0, 0, <int32_t>value_at(self.search.node, segment, self.columns, candidate.cut.low), 0)
+            level[0] = Level(
+                0, 0, <int32_t>value_at(self.search.node, segment, self.columns, candidate.cut.low), 0
+            )
         elif fork.test.kind == THRESHOLD:
             # The threshold will move down to a training value. One at the midpoint must count, however
             # the midpoint rounded.
@@ -302,7 +304,9 @@ cdef Py_ssize_t count_cuts(Splitter self, const Segment* segment) noexcept nogil
     return n_cuts
 
 
-cdef inline int64_t item_mass(Splitter self, const Segment* segment, Py_ssize_t i, bint* opens) noexcept nogil:
+cdef inline int64_t item_mass(
+    Splitter self, const Segment* segment, Py_ssize_t i, bint* opens
+) noexcept nogil:
     """The mass of the `i`-th group, entry or run of sparse zeros, and whether it opens a new value."""
     opens[0] = True
     if segment.dictionary != NULL:

@@ -21,7 +21,9 @@ from fasttree._stats cimport (
 
 
 cdef extern from "_vector.h" nogil:
-    void ft_count_blocks(const uint32_t* entries, size_t n_blocks, uint32_t boundary, int32_t* counts, bint avx2)
+    void ft_count_blocks(
+        const uint32_t* entries, size_t n_blocks, uint32_t boundary, int32_t* counts, bint avx2
+    )
     enum: BLOCK "FT_BLOCK"
 
 
@@ -156,7 +158,9 @@ cdef inline bint corner_may_win(const Scan* scan, const Sieve* sieve, int64_t w,
     return scan.stats.criterion == GINI or not pair_gain(scan, sieve, w, x) + scan.slack < scan.bar
 
 
-cdef inline double reach_of(const Sieve* sieve, int64_t w0, int64_t w1, int64_t low, int64_t high) noexcept nogil:
+cdef inline double reach_of(
+    const Sieve* sieve, int64_t w0, int64_t w1, int64_t low, int64_t high
+) noexcept nogil:
     """Bound d**2 / (w (W - w)) for w0 <= w <= w1 and low <= x <= high."""
     cdef double first = <double>w0 * sieve.X, last = <double>w1 * sieve.X
     cdef double lean = max(
@@ -185,7 +189,9 @@ cdef int scan_blocks(
         low = high = x
         if Rows is Classes:
             if b % BATCH == 0:
-                ft_count_blocks(entries + start, min(n_blocks - b, <Py_ssize_t>BATCH), rows.boundary, counts, scan.avx2)
+                ft_count_blocks(
+                    entries + start, min(n_blocks - b, <Py_ssize_t>BATCH), rows.boundary, counts, scan.avx2
+                )
             w += BLOCK
             x += counts[b % BATCH]
         else:
@@ -193,7 +199,9 @@ cdef int scan_blocks(
                 add(rows, entries[start + i], &w, &x)
                 low, high = min(low, x), max(high, x)
         if Rows is Classes or Rows is WeightedClasses:
-            may_win = corner_may_win(scan, sieve, w0 + x - x0, x) or corner_may_win(scan, sieve, w - x + x0, x0)
+            may_win = corner_may_win(
+                scan, sieve, w0 + x - x0, x
+            ) or corner_may_win(scan, sieve, w - x + x0, x0)
         else:
             reach = reach_of(sieve, w0, w, low, high)
             may_win = reach >= sieve.mesh

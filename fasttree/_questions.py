@@ -65,11 +65,8 @@ def force_split(estimator: Fitted, sample: Sample, node: int, column: int, at: A
         reaching if growing is None else reaching.part(np.isin(np.arange(sample.table.n_rows), growing) * 1.0)
     )
     _check_training_rows(model, node, part)
-    if (
-        at is None
-        and plan.n_levels[column] < 0
-        or at is None
-        and plan.missing in (Missing.LEARN, Missing.SURROGATE)
+    if (at is None and plan.n_levels[column] < 0) or (
+        at is None and plan.missing in (Missing.LEARN, Missing.SURROGATE)
     ):
         stump = estimator._place_thresholds(_best_stump(model, part, plan, column, crew), sample)
         at_nodes = stump.nodes[0]
@@ -142,8 +139,8 @@ def _check_training_rows(model: Model, node: int, part: Sample) -> None:
         same = np.allclose(found, tree.class_weights(np.array([node]))[0], rtol=0, atol=1e-5 * weights.sum())
     if not same and (node > 0 or not len(weights)):
         raise ValueError(
-            f"Node {model.ids.of_node[node]} was grown on a weight of {tree.nodes['weight'][node]:g}, but X, y and "
-            f"sample_weight bring it other rows, of weight {weights.sum():g}. Give the training rows."
+            f"Node {model.ids.of_node[node]} was grown on a weight of {tree.nodes['weight'][node]:g}, but X, "
+            f"y and sample_weight bring it others, of weight {weights.sum():g}. Give the training rows."
         )
 
 

@@ -29,4 +29,6 @@ cdef class Router:
     cdef int32_t branch_at(self, int32_t node, const Column* columns, Py_ssize_t row) noexcept nogil
     cdef int32_t child_at(self, int32_t node, int32_t branch) noexcept nogil
     cdef double share_at(self, int32_t node, int32_t child) noexcept nogil
-    cdef int32_t next_node(self, int32_t node, const Column* columns, Py_ssize_t row, bint heaviest) noexcept nogil
+    cdef int32_t next_node(
+        self, int32_t node, const Column* columns, Py_ssize_t row, bint heaviest
+    ) noexcept nogil

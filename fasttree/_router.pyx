@@ -42,7 +42,10 @@ ctypedef fused Cell:
 cdef class Router:
     """A valid tree's tests, laid out for speed. Any number of threads may use it at once."""
 
-    def __cinit__(self, const NodeRow[::1] nodes, const Level[::1] levels, const SurrogateRow[::1] surrogates, Py_ssize_t n_columns):
+    def __cinit__(
+        self, const NodeRow[::1] nodes, const Level[::1] levels, const SurrogateRow[::1] surrogates,
+        Py_ssize_t n_columns,
+    ):
         cdef Py_ssize_t i, n = len(nodes), n_forks = 0, n_children = 0, level = 0, surrogate = 0
         cdef int32_t child, branch, heaviest
         cdef const NodeRow* node
@@ -64,7 +67,9 @@ cdef class Router:
                 continue
             levels_down += node.n_rows
             n_plain += node.n_rows * (node.kind == THRESHOLD)
-            self.steps[i] = Step(node.threshold if node.kind == THRESHOLD else NAN, node.feature, nodes[i + 1].end - i)
+            self.steps[i] = Step(
+                node.threshold if node.kind == THRESHOLD else NAN, node.feature, nodes[i + 1].end - i
+            )
             if node.kind == THRESHOLD and node.missing >= 0 and not (
                 surrogate < len(surrogates) and surrogates[surrogate].node == i
             ):
@@ -77,7 +82,9 @@ cdef class Router:
             level = take_levels(levels, level, i, 0, &fork.test)
             while surrogate < len(surrogates) and surrogates[surrogate].node == i:
                 row = &surrogates[surrogate]
-                self.surrogates[surrogate] = Surrogate(Test(row.threshold, NULL, 0, row.feature, row.kind, row.flipped, False), 0, 0)
+                self.surrogates[surrogate] = Surrogate(
+                    Test(row.threshold, NULL, 0, row.feature, row.kind, row.flipped, False), 0, 0
+                )
                 fork.n_surrogates += 1
                 level = take_levels(levels, level, i, fork.n_surrogates, &self.surrogates[surrogate].test)
                 surrogate += 1
@@ -92,7 +99,9 @@ cdef class Router:
             n_children += node.n_children
             n_forks += 1
         # About as many as the thresholds that a training row met in a row, up to a depth that most reach.
-        self.n_sweeps = <int>min(max(n_plain / (levels_down - n_plain + max(nodes[0].n_rows, 1)) + 0.5, 0.0), 10.0)
+        self.n_sweeps = <int>min(
+            max(n_plain / (levels_down - n_plain + max(nodes[0].n_rows, 1)) + 0.5, 0.0), 10.0
+        )
 
     def __dealloc__(self):
         free(self.steps)
@@ -124,7 +133,9 @@ cdef class Router:
         """The part of a divided row that goes to a child."""
         return self.nodes[child].weight / self.nodes[node].weight
 
-    cdef int32_t next_node(self, int32_t node, const Column* columns, Py_ssize_t row, bint heaviest) noexcept nogil:
+    cdef int32_t next_node(
+        self, int32_t node, const Column* columns, Py_ssize_t row, bint heaviest
+    ) noexcept nogil:
         """Where a row goes next; `node` if it stays."""
         if self.steps[node].jump == 0:
             return node
@@ -133,7 +144,9 @@ cdef class Router:
             branch = self.heaviest[self.fork_index[node]]
         return node if branch < 0 else self.child_at(node, branch)
 
-    def descend(self, Table table not None, int n_threads=1, bint heaviest=True, const int32_t[::1] rows=None):
+    def descend(
+        self, Table table not None, int n_threads=1, bint heaviest=True, const int32_t[::1] rows=None
+    ):
         """The node at which each row, or each of `rows`, ends.
 
         A divided row takes the `heaviest` branch, or else stops.
@@ -141,7 +154,10 @@ cdef class Router:
         self.check(table)
         result = np.empty(table.n_rows, np.intp)
         cdef Py_ssize_t[::1] ends = result
-        cdef Descent descent = Descent(<void*>self, NULL, table.columns, NULL, table.n_rows, &ends[0], heaviest, -1, table.column_step, self.n_sweeps)
+        cdef Descent descent = Descent(
+            <void*>self, NULL, table.columns, NULL, table.n_rows, &ends[0], heaviest, -1, table.column_step,
+            self.n_sweeps,
+        )
         if rows is not None:
             descent.rows, descent.n_rows = &rows[0], len(rows)
         if table.is_matrix:
@@ -158,7 +174,9 @@ cdef class Router:
         return result if rows is None else result[rows]
 
 
-cdef Py_ssize_t take_levels(const Level[::1] levels, Py_ssize_t start, int32_t node, int32_t rank, Test* test) noexcept:
+cdef Py_ssize_t take_levels(
+    const Level[::1] levels, Py_ssize_t start, int32_t node, int32_t rank, Test* test
+) noexcept:
     """Give a test its levels, which begin at `start` if it has any. Returns where they stop."""
     cdef Py_ssize_t stop = start
     while stop < len(levels) and levels[stop].node == node and levels[stop].rank == rank:
@@ -170,11 +188,15 @@ cdef Py_ssize_t take_levels(const Level[::1] levels, Py_ssize_t start, int32_t n
 
 cdef int descend_task(void* context, int thread, Py_ssize_t task) except -1 nogil:
     cdef const Descent* descent = <Descent*>context
-    descend_rows(<Router>descent.router, descent, task * TASK_ROWS, min((task + 1) * TASK_ROWS, descent.n_rows))
+    descend_rows(
+        <Router>descent.router, descent, task * TASK_ROWS, min((task + 1) * TASK_ROWS, descent.n_rows)
+    )
     return (<Crew>descent.crew).poll()
 
 
-cdef void descend_rows(Router router, const Descent* descent, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+cdef void descend_rows(
+    Router router, const Descent* descent, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
     """Sweep a batch of rows down plain thresholds a few levels at a time. Between sweeps, take rows past
     any other kind of node, and replace those that have arrived."""
     cdef const Step* steps = router.steps
@@ -206,9 +228,10 @@ cdef void descend_rows(Router router, const Descent* descent, Py_ssize_t start, 
 
 
 cdef inline void sweep(
-    Cell* kind, const Step* steps, const Descent* descent, const Py_ssize_t* rows, Py_ssize_t* nodes, Py_ssize_t n
+    Cell* kind, const Step* steps, const Descent* descent, const Py_ssize_t* rows, Py_ssize_t* nodes,
+    Py_ssize_t n,
 ) noexcept nogil:
-    """Move each row down one level, with no branch. A NaN on either side of the test leaves it where it is."""
+    """Move each row down one level, with no branch. A NaN on either side of the test holds it back."""
     cdef const Column* columns = descent.columns
     cdef const char* cells = columns.cells
     cdef Py_ssize_t i, row_step = columns.stride, column_step = descent.column_step

@@ -41,7 +41,9 @@ cdef inline bint is_allowed(const Scan* scan, int64_t rows, int64_t mass) noexce
     )
 
 
-cdef inline bint offer(Scan* scan, double gain, int64_t rows, int64_t mass, int32_t low, int32_t high) noexcept nogil:
+cdef inline bint offer(
+    Scan* scan, double gain, int64_t rows, int64_t mass, int32_t low, int32_t high
+) noexcept nogil:
     """Take the cut if it clears the bar and the size limits."""
     if not (gain > scan.bar and is_allowed(scan, rows, mass)):
         return False

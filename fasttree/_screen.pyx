@@ -82,7 +82,9 @@ cdef class Screen:
             # This costs so much a code, which a handful of rows does not repay.
             if not self.takes_codes or 3 * self.n * n_classes * n_classes < segment.dictionary.n_known:
                 return INFINITY
-            best = ft_bound_codes(&self.tally, <uint8_t*>entries, segment.dictionary.n_known, &n_missing, self.avx2)
+            best = ft_bound_codes(
+                &self.tally, <uint8_t*>entries, segment.dictionary.n_known, &n_missing, self.avx2
+            )
             best = sqrt(best) * (1 + 1e-5) + self.blur
             return best * best * self.n if self.learns_missing or not n_missing else INFINITY
         if self.takes_blocks and segment.n_known == self.n:
@@ -106,7 +108,9 @@ cdef int round_leans(Screen self, const Stats* stats) except -1 nogil:
     cdef int shift = max(bit_length(spread) - 14, 1)
     for i in range(self.n):
         self.coarse[i] = (stats.amount[i] - mean + (<int64_t>1 << (shift - 1))) >> shift
-    self.coarse_factor = ldexp(<double>self.n * self.n, 2 * shift) / sieve_factor(stats, self.n, stats.total[SLOTS])
+    self.coarse_factor = ldexp(
+        <double>self.n * self.n, 2 * shift
+    ) / sieve_factor(stats, self.n, stats.total[SLOTS])
     return 0
 
 

@@ -13,7 +13,9 @@ cdef struct Ranked:
 
 
 cdef void sort_items(uint64_t* items, uint64_t* spare, Py_ssize_t n) noexcept nogil
-cdef Py_ssize_t spread_keys(const uint32_t* keys, Py_ssize_t n, uint64_t* items, uint32_t* ends) except -1 nogil
+cdef Py_ssize_t spread_keys(
+    const uint32_t* keys, Py_ssize_t n, uint64_t* items, uint32_t* ends
+) except -1 nogil
 cdef void sort_ranked(Ranked* items, Ranked* spare, Py_ssize_t n) noexcept nogil
 
 

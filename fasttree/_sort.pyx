@@ -65,7 +65,9 @@ cdef void sort_items(uint64_t* items, uint64_t* spare, Py_ssize_t n) noexcept no
         memcpy(items, source, n * sizeof(uint64_t))
 
 
-cdef Py_ssize_t spread_keys(const uint32_t* keys, Py_ssize_t n, uint64_t* items, uint32_t* ends) except -1 nogil:
+cdef Py_ssize_t spread_keys(
+    const uint32_t* keys, Py_ssize_t n, uint64_t* items, uint32_t* ends
+) except -1 nogil:
     """Write key `i` with id `i` into ascending buckets of similar size, and return how many there are.
 
     Bucket `b` stops at `ends[b]`; equal keys share a bucket.

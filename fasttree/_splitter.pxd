@@ -53,7 +53,9 @@ cdef class Splitter:
     cdef Buffer sums, candidates, features
 
     cdef int join(self, const Search* search) except -1 nogil
-    cdef int survey(self, const Node* node, const Stats* stats, uint64_t seed, double lower, double upper) except -1 nogil
+    cdef int survey(
+        self, const Node* node, const Stats* stats, uint64_t seed, double lower, double upper
+    ) except -1 nogil
     cdef int rate(self, Py_ssize_t index) except -1 nogil
     cdef int choose(self, Arena arena, Fork** fork) except -1 nogil
     cdef Fork* fork_of(self, Py_ssize_t index, Arena arena) except NULL nogil
@@ -63,8 +65,12 @@ cdef class Splitter:
     cdef int try_cut(self, const Segment* segment, int32_t position, const int64_t* before) except -1 nogil
     cdef int scan_ordered(self, const Segment* segment, double bar) except -1 nogil
     cdef int scan_levels(self, const Segment* segment, Py_ssize_t n_groups) except -1 nogil
-    cdef const uint8_t* level_sides(self, const Segment* segment, const Cut* cut, Py_ssize_t n_groups) except NULL nogil
-    cdef int list_levels(self, const Segment* segment, const uint8_t* sides, Arena arena, Test* test) except -1 nogil
+    cdef const uint8_t* level_sides(
+        self, const Segment* segment, const Cut* cut, Py_ssize_t n_groups
+    ) except NULL nogil
+    cdef int list_levels(
+        self, const Segment* segment, const uint8_t* sides, Arena arena, Test* test
+    ) except -1 nogil
     cdef void set_threshold(self, const Segment* segment, const Cut* cut, Fork* fork) noexcept nogil
     cdef double threshold_of(self, const Segment* segment, const Cut* cut) noexcept nogil
 

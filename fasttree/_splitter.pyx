@@ -49,7 +49,9 @@ cdef class Splitter:
         self.scan.stats, self.scan.lower, self.scan.upper = stats, search.lower, search.upper
         self.scan.min_rows, self.scan.min_mass = self.rules.limits.min_leaf_rows, 1
         if self.rules.limits.min_leaf_weight > 0:
-            self.scan.min_mass = <int64_t>min(ceil(self.rules.limits.min_leaf_weight / stats.mass_unit), 2.0 ** 62)
+            self.scan.min_mass = <int64_t>min(
+                ceil(self.rules.limits.min_leaf_weight / stats.mass_unit), 2.0 ** 62
+            )
         self.scan.direction, self.scan.margin = 0, 0
         # Bounds are computed from whole masses or amounts, and round in proportion to those.
         self.scan.slack = stats.tie + 1e-13 * (
@@ -64,7 +66,9 @@ cdef class Splitter:
             self.screen.prepare(stats, self.scan.min_rows, self.rules.limits.missing == LEARN)
         return 0
 
-    cdef int survey(self, const Node* node, const Stats* stats, uint64_t seed, double lower, double upper) except -1 nogil:
+    cdef int survey(
+        self, const Node* node, const Stats* stats, uint64_t seed, double lower, double upper
+    ) except -1 nogil:
         """Rate a node's segments, on every thread if the node is large."""
         cdef Search search = Search(node, stats, seed, lower, upper, NULL, NULL)
         cdef Py_ssize_t i, n = node.n_segments
@@ -163,7 +167,10 @@ cdef class Splitter:
             sum_entries(stats, entries + segment.n_negative, segment.n_known - segment.n_negative, self.zeros)
             add_sums(stats, self.negatives, self.zeros)
             subtract_sums(stats, self.known if self.missing[ROWS] else stats.total, self.zeros, self.zeros)
-        set_whole(&self.scan, self.known if self.missing[ROWS] and self.rules.limits.missing != LEARN else stats.total)
+        set_whole(
+            &self.scan,
+            self.known if self.missing[ROWS] and self.rules.limits.missing != LEARN else stats.total,
+        )
         return 0
 
     cdef int scan_side(self, const Segment* segment, const int64_t* before) except -1 nogil:
@@ -192,7 +199,9 @@ cdef class Splitter:
         """Try one cut of a sorted segment, with `position` known rows and those of `before` on the left."""
         cdef const Stats* stats = self.search.stats
         cdef bint takes_zeros = segment.length < stats.n and position > segment.n_negative
-        sum_entries(stats, <uint32_t*>segment.data, position - (stats.n - segment.length) * takes_zeros, self.before)
+        sum_entries(
+            stats, <uint32_t*>segment.data, position - (stats.n - segment.length) * takes_zeros, self.before
+        )
         add_sums(stats, before, self.before)
         if takes_zeros:
             add_sums(stats, self.zeros, self.before)
@@ -225,7 +234,9 @@ cdef class Splitter:
     cdef int scan_levels(self, const Segment* segment, Py_ssize_t n_groups) except -1 nogil:
         cdef const Stats* stats = self.search.stats
         if self.rules.limits.random_cuts:
-            return self.subsets.scan_shuffled(&self.scan, self.groups.sums, n_groups, seed_for(&self.search, segment))
+            return self.subsets.scan_shuffled(
+                &self.scan, self.groups.sums, n_groups, seed_for(&self.search, segment)
+            )
         # The best prefix may be ruled out, by a rate of zero or a size limit. For the second, rpart
         # looks further only if the table has many classes.
         if self.groups.n <= MAX_EXHAUSTIVE and (
@@ -236,15 +247,23 @@ cdef class Splitter:
             return 0
         return self.subsets.scan_orders(&self.scan, self.groups.sums, n_groups)
 
-    cdef const uint8_t* level_sides(self, const Segment* segment, const Cut* cut, Py_ssize_t n_groups) except NULL nogil:
-        return self.subsets.sides_of(self.search.stats, self.groups.sums, n_groups, cut, seed_for(&self.search, segment))
+    cdef const uint8_t* level_sides(
+        self, const Segment* segment, const Cut* cut, Py_ssize_t n_groups
+    ) except NULL nogil:
+        return self.subsets.sides_of(
+            self.search.stats, self.groups.sums, n_groups, cut, seed_for(&self.search, segment)
+        )
 
-    cdef int list_levels(self, const Segment* segment, const uint8_t* sides, Arena arena, Test* test) except -1 nogil:
+    cdef int list_levels(
+        self, const Segment* segment, const uint8_t* sides, Arena arena, Test* test
+    ) except -1 nogil:
         """Give each tallied level its side, or without `sides` a branch of its own."""
         cdef Level* levels = arena.new_levels(test, self.groups.n)
         cdef Py_ssize_t i
         for i in range(self.groups.n):
-            levels[i].code = <int32_t>value_at(self.search.node, segment, self.columns, self.groups.position[i])
+            levels[i].code = <int32_t>value_at(
+                self.search.node, segment, self.columns, self.groups.position[i]
+            )
             levels[i].branch = i if sides == NULL else sides[i]
         return 0
 
@@ -312,7 +331,9 @@ cdef int rate_contenders(Splitter self) except -1 nogil:
     # A later column must do better than tie with that one.
     cdef double to_beat = candidates[top].cut.gain + rounding
     for i in range(n):
-        if (candidates[i].bound > self.best - 2 * tie) & ((i < top) | (candidates[i].bound > to_beat)) & (i != top):
+        if (candidates[i].bound > self.best - 2 * tie) & (
+            (i < top) | (candidates[i].bound > to_beat)
+        ) & (i != top):
             self.rate(i)
     return 0
 
@@ -320,7 +341,9 @@ cdef int rate_contenders(Splitter self) except -1 nogil:
 cdef inline double bar_for(Splitter self, const Candidate* candidate) noexcept nogil:
     """What a candidate must gain to tie with `best`. All perfect splits count as equal."""
     cdef const Stats* stats = self.search.stats
-    return max(self.floor, min(self.best, stats.loss - stats.tie / 2) - stats.tie + candidate.penalty * (1 - 1e-15))
+    return max(
+        self.floor, min(self.best, stats.loss - stats.tie / 2) - stats.tie + candidate.penalty * (1 - 1e-15)
+    )
 
 
 cdef inline Py_ssize_t count_groups(Splitter self) noexcept nogil:

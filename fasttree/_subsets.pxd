@@ -17,7 +17,9 @@ cdef enum:
 @cython.final
 cdef class SubsetSearch:
     cdef Buffer ranked, ordered, positions, axis, sides
-    cdef Ranked* order(self, const Stats* stats, const int64_t* sums, Py_ssize_t n, int which, uint64_t seed) except NULL nogil
+    cdef Ranked* order(
+        self, const Stats* stats, const int64_t* sums, Py_ssize_t n, int which, uint64_t seed
+    ) except NULL nogil
     cdef int scan_orders(self, Scan* scan, const int64_t* sums, Py_ssize_t n) except -1 nogil
     cdef int scan_shuffled(self, Scan* scan, const int64_t* sums, Py_ssize_t n, uint64_t seed) except -1 nogil
     cdef uint8_t* sides_of(

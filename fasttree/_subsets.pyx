@@ -60,7 +60,9 @@ cdef class SubsetSearch:
         free(self.axis.data)
         free(self.sides.data)
 
-    cdef Ranked* order(self, const Stats* stats, const int64_t* sums, Py_ssize_t n, int which, uint64_t seed) except NULL nogil:
+    cdef Ranked* order(
+        self, const Stats* stats, const int64_t* sums, Py_ssize_t n, int which, uint64_t seed
+    ) except NULL nogil:
         """The groups by their mean in slot `which`, or past the last slot by their principal component."""
         cdef Ranked* ranked = <Ranked*>reserve(&self.ranked, 2 * n, sizeof(Ranked))
         cdef Py_ssize_t i, width = SLOTS + stats.n_slots
@@ -98,7 +100,9 @@ cdef class SubsetSearch:
                 scan.cut.low = which
         return 0
 
-    cdef int scan_shuffled(self, Scan* scan, const int64_t* sums, Py_ssize_t n, uint64_t seed) except -1 nogil:
+    cdef int scan_shuffled(
+        self, Scan* scan, const int64_t* sums, Py_ssize_t n, uint64_t seed
+    ) except -1 nogil:
         """Try one random subset."""
         cdef const Ranked* ranked = self.order(scan.stats, sums, n, SHUFFLED, seed)
         cdef Py_ssize_t i, width = SLOTS + scan.stats.n_slots, n_left = 1 + mix(seed, n) % (n - 1)
@@ -125,7 +129,9 @@ cdef class SubsetSearch:
         return sides
 
 
-cdef void project(const Stats* stats, const int64_t* sums, Py_ssize_t n, double* axis, Ranked* ranked) noexcept nogil:
+cdef void project(
+    const Stats* stats, const int64_t* sums, Py_ssize_t n, double* axis, Ranked* ranked
+) noexcept nogil:
     """Key the groups by the first principal component of their means, found by power iteration."""
     cdef Py_ssize_t i, k, n_slots = stats.n_slots
     cdef double* next_axis = axis + n_slots

@@ -50,7 +50,9 @@ cdef class SurrogateSearch:
     cdef int complete(self, Fork* fork, const Node* node, const uint8_t* sides, Arena arena) except -1 nogil:
         """Give a fork its surrogates, and the heavier side for the rows that none of them can place."""
         cdef Search search = Search(node, &self.stats, 0, -INFINITY, INFINITY, NULL, NULL)
-        cdef Py_ssize_t i, place, n_kept = 0, most = min(self.rules.limits.max_surrogates, node.n_segments - 1)
+        cdef Py_ssize_t i, place, n_kept = 0, most = min(
+            self.rules.limits.max_surrogates, node.n_segments - 1
+        )
         cdef int32_t feature = fork.test.feature
         weigh_sides(self, node, sides)
         cdef double total = self.total[MASS], majority = (total + llabs(self.total[SLOTS])) / 2
@@ -111,14 +113,17 @@ cdef int weigh_sides(SurrogateSearch self, const Node* node, const uint8_t* side
         amount[i * width] = mass[i] * (1 - 2 * (sides[i] & RIGHT))
         total += mass[i]
         balance += amount[i * width]
-    self.total[ROWS], self.total[MASS], self.total[SLOTS], self.total[SLOTS + 1] = node.n, total, balance, n_directed
+    self.total[ROWS], self.total[MASS] = node.n, total
+    self.total[SLOTS], self.total[SLOTS + 1] = balance, n_directed
     self.stats.n, self.stats.n_outputs, self.stats.n_slots = node.n, width, width
     self.stats.mass = NULL if width == 1 and n_directed == node.n else mass
     self.stats.amount, self.stats.tie = amount, 1e-12 * total
     return 0
 
 
-cdef int rate(SurrogateSearch self, const Segment* segment, double least, Contender* contender) except -1 nogil:
+cdef int rate(
+    SurrogateSearch self, const Segment* segment, double least, Contender* contender
+) except -1 nogil:
     """Find the column's best imitation, unless that agrees with no more than `least`."""
     cdef bint unordered = self.rules.n_levels[segment.column] >= 0
     self.splitter.sum_up(segment, unordered)
@@ -129,7 +134,9 @@ cdef int rate(SurrogateSearch self, const Segment* segment, double least, Conten
     if unordered:
         contender.agreed = side_levels(self)
     else:
-        start_pass(&self.splitter.scan, max(2 * least - whole[MASS], llabs(whole[SLOTS]) + self.stats.tie), False)
+        start_pass(
+            &self.splitter.scan, max(2 * least - whole[MASS], llabs(whole[SLOTS]) + self.stats.tie), False
+        )
         self.splitter.scan_side(segment, self.splitter.nothing)
         contender.cut = self.splitter.scan.cut
         contender.agreed = (whole[MASS] + contender.cut.gain) / 2

@@ -9,8 +9,6 @@ from fasttree._memory cimport allocate
 
 import numpy as np
 
-MAX_ROWS = INT32_MAX
-
 cdef dict CELL_TYPES = {
     np.dtype(name): code
     for name, code in [
@@ -23,9 +21,9 @@ cdef object ndarray = np.ndarray
 
 
 def check_row_count(n_rows):
-    if n_rows > MAX_ROWS:
+    if n_rows > INT32_MAX:
         raise ValueError(
-            f"X has {n_rows:,} rows, but row ids hold at most {MAX_ROWS:,}. Pass fewer rows at a time."
+            f"X has {n_rows:,} rows, but row ids hold at most {INT32_MAX:,}. Pass fewer rows at a time."
         )
 
 

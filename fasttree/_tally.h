@@ -2,7 +2,7 @@
 
    With l_k rows of class k among the w on the left, and T_k among all W, Gini's gain is
    sum_k (l_k - T_k w / W)^2 * W / (w (W - w)); entropy's is at most that with class k's term scaled by
-   W / T_k. This works in float32, rounding outwards, so it only ever decides which columns get a real scan. */
+   W / T_k. This works in float32, rounding outwards, and only decides which columns get a real scan. */
 #ifndef FASTTREE_TALLY_H
 #define FASTTREE_TALLY_H
 

@@ -46,7 +46,9 @@ def sum_upwards(const int32_t[::1] parents, double[:, ::1] sums):
                 sums[parents[i], k] += sums[i, k]
 
 
-def sum_counts(const Count[::1] counts, const Py_ssize_t[::1] starts, const Py_ssize_t[::1] stops, Py_ssize_t n_classes):
+def sum_counts(
+    const Count[::1] counts, const Py_ssize_t[::1] starts, const Py_ssize_t[::1] stops, Py_ssize_t n_classes
+):
     """One row of class weights for each range of `counts`."""
     result = np.zeros((len(starts), n_classes))
     cdef double[:, ::1] sums = result

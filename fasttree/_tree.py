@@ -75,7 +75,7 @@ class Tree:
         return len(self.nodes)
 
     @property
-    def arrays(self) -> tuple[np.ndarray, ...]:
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         return self.nodes, self.values, self.levels, self.surrogates, self.counts
 
     @cached_property

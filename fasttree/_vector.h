@@ -67,6 +67,7 @@ FT_AVX2 static inline __m256i ft_look_up(const uint32_t *table, const uint32_t *
     return _mm256_blend_epi32(low, high, 240);
 }
 
+/* The same ids from `ranks`: count the left rows up to each entry's own. */
 FT_AVX2 static inline __m256i ft_work_out(const ft_numbering *numbering, const uint32_t *entries) {
     const __m256i one = _mm256_set1_epi32(1), nibble = _mm256_set1_epi8(15);
     const __m256i bits_in = _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4));

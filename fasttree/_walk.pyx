@@ -76,7 +76,9 @@ cdef class Walk:
             pending[self.height] = Visit(visit.share, visit.row, child, 0, visit.step + 1)
             self.height += 1
         elif visit.branch == DIVIDE:
-            pending = <Visit*>extend(&self.pending, self.height + self.router.nodes[node].n_children, sizeof(Visit))
+            pending = <Visit*>extend(
+                &self.pending, self.height + self.router.nodes[node].n_children, sizeof(Visit)
+            )
             for branch in range(self.router.nodes[node].n_children - 1, -1, -1):
                 child = self.router.child_at(node, branch)
                 pending[self.height] = Visit(
@@ -112,7 +114,10 @@ cdef class Walk:
             visits[i] = (<Visit*>self.visits.data)[i]
         return result, done
 
-    def charge(self, const int32_t[::1] rows, const double[::1] weights, const double[:, ::1] targets, const double[:, ::1] estimates, Loss loss):
+    def charge(
+        self, const int32_t[::1] rows, const double[::1] weights, const double[:, ::1] targets,
+        const double[:, ::1] estimates, Loss loss,
+    ):
         """Each node's loss, were it a leaf, on `rows`; `weights` and `targets` are in the same order.
 
         The columns are the weighted sums of the loss and of its square, and of the loss of the rows
@@ -132,20 +137,26 @@ cdef class Walk:
                 node = ends[i]
                 if self.router.steps[node].jump == 0:  # it reached a leaf whole, so its way is known
                     while node >= 0:
-                        add_loss(loss, &targets[i, 0], &estimates[node, 0], n_outputs, weights[i], &sums[node, 0])
+                        add_loss(
+                            loss, &targets[i, 0], &estimates[node, 0], n_outputs, weights[i], &sums[node, 0]
+                        )
                         node = parents[node]
                     continue
                 self.start(rows[i])
                 while self.advance(&visit):
                     node = visit.node
-                    lost = add_loss(loss, &targets[i, 0], &estimates[node, 0], n_outputs, weights[i] * visit.share, &sums[node, 0])
+                    lost = add_loss(
+                        loss, &targets[i, 0], &estimates[node, 0], n_outputs, weights[i] * visit.share,
+                        &sums[node, 0],
+                    )
                     if visit.branch < DIVIDE and self.router.steps[node].jump:
                         sums[node, 2] += lost
         return result
 
 
 cdef inline double add_loss(
-    Loss loss, const double* targets, const double* estimates, Py_ssize_t n_outputs, double weight, double* sums
+    Loss loss, const double* targets, const double* estimates, Py_ssize_t n_outputs, double weight,
+    double* sums,
 ) noexcept nogil:
     cdef Py_ssize_t output
     cdef double error = 0
@@ -156,7 +167,9 @@ cdef inline double add_loss(
     return weight * error
 
 
-cdef inline double loss_of(Loss loss, double target, const double* estimates, Py_ssize_t output) noexcept nogil:
+cdef inline double loss_of(
+    Loss loss, double target, const double* estimates, Py_ssize_t output
+) noexcept nogil:
     if loss == MISTAKE:
         return target != estimates[output]
     if loss == BY_CLASS:

@@ -55,7 +55,9 @@ cdef class Worker:
         record.impurity = max(stats.loss, 0.0) / stats.total[MASS] * (stats.gain_unit / stats.mass_unit)
         if record.fork != NULL:  # a forced split
             task.fork = record.fork
-        elif task.node.n_segments and may_split(self, task.node, task.depth) and is_worth_splitting(self, stats):
+        elif task.node.n_segments and may_split(
+            self, task.node, task.depth
+        ) and is_worth_splitting(self, stats):
             self.splitter.survey(task.node, stats, task.seed, task.lower, task.upper)
             self.splitter.choose(self.arena, &task.fork)
         record_contents(self, task)
@@ -81,7 +83,9 @@ cdef class Worker:
         task.record.fork = fork
         cdef bint unknown = mark_sides(node, fork, middle, self.columns, sides)
         for side in range(2):
-            self.halves[side] = half_of(task, task.first if side == LEFT else middle, middle if side == LEFT else task.stop)
+            self.halves[side] = half_of(
+                task, task.first if side == LEFT else middle, middle if side == LEFT else task.stop
+            )
         if unknown and fork.missing == DIVIDE:
             for side in range(2):
                 copy_half(self, sides, side)
@@ -113,7 +117,9 @@ cdef class Worker:
 
 cdef Py_ssize_t count_values(Worker worker) noexcept nogil:
     """Estimates stored for each node. Classes need one only to record what a constraint did to it."""
-    return worker.measurer.target.n_outputs if worker.measurer.target.labels == NULL else worker.rules.direction != NULL
+    if worker.measurer.target.labels == NULL:
+        return worker.measurer.target.n_outputs
+    return worker.rules.direction != NULL
 
 
 cdef inline int record_contents(Worker self, const Task* task) except -1 nogil:
@@ -167,7 +173,9 @@ cdef inline bint is_worth_splitting(Worker self, const Stats* stats) noexcept no
             heaviest = max(heaviest, stats.total[SLOTS + i])
         if (stats.total[MASS] - heaviest) * stats.mass_unit < self.rules.limits.stop_errors:
             return False
-    return not (self.rules.limits.stop_loss > 0 and stats.loss * stats.gain_unit < self.rules.limits.stop_loss)
+    return not (
+        self.rules.limits.stop_loss > 0 and stats.loss * stats.gain_unit < self.rules.limits.stop_loss
+    )
 
 
 cdef inline void warm_cache(Worker self, const Node* node) noexcept nogil:
@@ -176,7 +184,8 @@ cdef inline void warm_cache(Worker self, const Node* node) noexcept nogil:
     cdef const Column* first = self.columns
     cdef const Column* last = self.columns + self.rules.n_columns - 1
     cdef Py_ssize_t i
-    if node.n <= FEW_ROWS and node.n_segments and self.measurer.target.values != NULL and first.rows == last.rows == NULL:
+    cdef bint is_dense = first.rows == NULL and last.rows == NULL
+    if node.n <= FEW_ROWS and node.n_segments and self.measurer.target.values != NULL and is_dense:
         for i in range(node.n):
             prefetch(first.cells + node.rows[i] * first.stride)
             prefetch(last.cells + node.rows[i] * last.stride)
@@ -205,7 +214,9 @@ cdef inline uint8_t side_of(const Fork* fork, int32_t middle, double value) noex
     return UNKNOWN if branch < 0 else branch >= middle
 
 
-cdef bint mark_sides(const Node* node, const Fork* fork, int32_t middle, const Column* columns, uint8_t* sides) noexcept nogil:
+cdef bint mark_sides(
+    const Node* node, const Fork* fork, int32_t middle, const Column* columns, uint8_t* sides
+) noexcept nogil:
     """Mark the rows of branches before `middle` LEFT. True if the test left any row UNKNOWN."""
     cdef const Segment* segment = find_segment(node, fork.test.feature)
     cdef const Column* column = &columns[fork.test.feature]
@@ -319,7 +330,9 @@ cdef int move_segments(Worker self) except -1 nogil:
 
 
 cdef int move_on_thread(void* team, int thread, Py_ssize_t index) except -1 nogil:
-    return (<Worker>(<void**>team)[thread]).partitioner.move_segments(&(<Worker>(<void**>team)[0]).move, index, index + 1)
+    return (<Worker>(<void**>team)[thread]).partitioner.move_segments(
+        &(<Worker>(<void**>team)[0]).move, index, index + 1
+    )
 
 
 cdef int bound_halves(Worker self, int direction) except -1 nogil:

@@ -110,7 +110,7 @@ class C45Classifier(QuinlanClassifier):
             weights *= np.count_nonzero(weights) / weights.sum()
         elif weights is not None and weights.max() > 1e100:
             raise ValueError(
-                f"sample_weight holds {weights.max():g}, too large for a count of cases. Set weights='relative'."
+                f"sample_weight holds {weights.max():g}, too many cases to count. Set weights='relative'."
             )
         elif weights is not None and weights.sum() < 2 * self.min_cases - EPSILON:
             warnings.warn(

@@ -120,7 +120,9 @@ cdef class Raiser:
             self.n_present += 1
         self.class_weights[label] += weight
 
-    cdef double tally(self, Py_ssize_t start, Py_ssize_t stop, const Record* leaf, double* total) noexcept nogil:
+    cdef double tally(
+        self, Py_ssize_t start, Py_ssize_t stop, const Record* leaf, double* total
+    ) noexcept nogil:
         """Weigh the classes of some fragments, and of `leaf` if there is one. Returns their charge."""
         cdef Py_ssize_t i
         cdef double heaviest = 0
@@ -159,7 +161,9 @@ cdef class Raiser:
             first, top = self.frames[self.height - 1].last, max(stop, self.frames[self.height - 1].top)
         self.frames = <Frame*>extend(&self.frame_buffer, self.height + 1, sizeof(Frame))
         self.branches = <Branch*>extend(
-            &self.branch_buffer, first + n_branches + 1 + (min(n, self.new_branch.shape[0]) if fork.test.kind == MULTIWAY else 0), sizeof(Branch)
+            &self.branch_buffer, first + n_branches + 1 + (
+                min(n, self.new_branch.shape[0]) if fork.test.kind == MULTIWAY else 0
+            ), sizeof(Branch)
         )
         cdef Branch* branches = self.branches + first + 1  # key -1 is for the missing rows
         cdef int32_t* keys = <int32_t*>reserve(&self.keys, n, sizeof(int32_t))
@@ -195,11 +199,15 @@ cdef class Raiser:
             spare[branches[keys[i]].stop - start] = fragments[i]
             branches[keys[i]].stop += 1
         memcpy(fragments, spare, n * sizeof(Fragment))
-        self.frames[self.height] = Frame(record, start, at, stop, top, first + 1, first + 1, first + 1 + n_branches, 0)
+        self.frames[self.height] = Frame(
+            record, start, at, stop, top, first + 1, first + 1, first + 1 + n_branches, 0
+        )
         self.height += 1
         return spend(self.crew, &self.spent, 4 * n + n_branches)
 
-    cdef Py_ssize_t append(self, Py_ssize_t at, Py_ssize_t start, Py_ssize_t stop, double share) except -1 nogil:
+    cdef Py_ssize_t append(
+        self, Py_ssize_t at, Py_ssize_t start, Py_ssize_t stop, double share
+    ) except -1 nogil:
         """Copy a share of some fragments to `at`, and return where the copies stop."""
         cdef Py_ssize_t i
         self.fragments = <Fragment*>extend(&self.fragment_buffer, at + stop - start, sizeof(Fragment))
@@ -293,7 +301,9 @@ cdef class Raiser:
             if most - children[i].weight < EPSILON:
                 heaviest, most = i, children[i].weight
         if children[heaviest].fork != NULL:
-            as_branch = self.try_raising(heaviest, frame.charge - MARGIN if frame.charge < as_tree + MARGIN else as_tree + MARGIN)
+            as_branch = self.try_raising(
+                heaviest, frame.charge - MARGIN if frame.charge < as_tree + MARGIN else as_tree + MARGIN
+            )
         self.height -= 1
         record.impurity = as_tree
         if frame.charge < min(as_tree, as_branch) + MARGIN:
@@ -304,7 +314,9 @@ cdef class Raiser:
         return 0
 
 
-def prune_and_raise(tree, Table table not None, rows, labels, weights, Py_ssize_t most_levels, level, Crew crew not None):
+def prune_and_raise(
+    tree, Table table not None, rows, labels, weights, Py_ssize_t most_levels, level, Crew crew not None
+):
     """The arrays of the pruned tree, but for impurities and gains. `labels` and `weights` are the rows'."""
     cdef Raiser raiser = Raiser()
     cdef Record root = blank_record()
@@ -312,7 +324,8 @@ def prune_and_raise(tree, Table table not None, rows, labels, weights, Py_ssize_
     cdef const double[::1] weight_view = weights
     cdef Py_ssize_t i, start = 0, stop = len(rows)
     cdef const Frame* top
-    raiser.confidence, raiser.columns, raiser.arena, raiser.crew = confidence_of(level), table.columns, Arena(), crew
+    raiser.confidence, raiser.columns = confidence_of(level), table.columns
+    raiser.arena, raiser.crew = Arena(), crew
     raiser.class_weights, raiser.present = np.zeros(tree.n_classes), np.zeros(tree.n_classes, np.int32)
     raiser.new_branch = np.zeros(max(most_levels, 1), np.int32)
     unflatten(tree, raiser.arena, &root)

@@ -6,7 +6,9 @@ from libc.stdint cimport int32_t, uint8_t
 import numpy as np
 
 
-def cheapest_subtree(const int32_t[::1] parents, const double[:] costs, const double[:] staying, double margin):
+def cheapest_subtree(
+    const int32_t[::1] parents, const double[:] costs, const double[:] staying, double margin
+):
     """Mark, children first, each node that costs less as a leaf than its subtree does plus `margin`.
 
     `staying` is the cost of the rows that end at a node even if it keeps its children.

@@ -1,0 +1,3 @@
+import numpy as np
+
+def order_rows(labels: np.ndarray, n_classes: int, weights: np.ndarray | None) -> np.ndarray: ...

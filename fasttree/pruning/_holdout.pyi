@@ -1,0 +1,3 @@
+import numpy as np
+
+def group_by_class(labels: np.ndarray) -> np.ndarray: ...

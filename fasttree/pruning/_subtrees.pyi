@@ -1,0 +1,6 @@
+import numpy as np
+
+def cheapest_subtree(
+    parents: np.ndarray, costs: np.ndarray, staying: np.ndarray, margin: float
+) -> np.ndarray: ...
+def weakest_links(parents: np.ndarray, gains: np.ndarray, n_added: np.ndarray) -> np.ndarray: ...
