@@ -2,6 +2,7 @@ cimport cython
 from libc.stdint cimport int16_t, int32_t
 
 from fasttree._fork cimport Fork, Level, Test
+from fasttree._memory cimport Buffer
 
 
 cdef struct Count:
@@ -37,10 +38,15 @@ cdef struct SurrogateRow:
     int32_t node, feature, kind, flipped
 
 
+cdef struct Chunk:
+    char* start
+    size_t size, used, read
+
+
 @cython.final
 cdef class Arena:
-    cdef char* chunk
-    cdef size_t used, size
+    cdef Buffer chunks
+    cdef Py_ssize_t n_chunks
     cdef Py_ssize_t n_records, n_levels, n_surrogates, n_counts
     cdef void* take(self, size_t size) except NULL nogil
     cdef Fork* new_fork(self, int32_t feature, int32_t kind, int32_t n_children) except NULL nogil

@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t
 from libc.stdlib cimport free
 
 from fasttree._fork cimport LEAF, STOP, Fork, Level, Surrogate, Test
-from fasttree._memory cimport allocate
+from fasttree._memory cimport allocate, extend
 
 import numpy as np
 
@@ -25,24 +25,25 @@ COUNT = row_type("weight", "node label")
 
 @cython.final
 cdef class Arena:
-    """One thread's records, freed together. Each chunk starts with the address of the one before."""
+    """One thread's records, in chunks that double in size."""
 
     def __dealloc__(self):
-        cdef char* chunk
-        while self.chunk != NULL:
-            chunk, self.chunk = self.chunk, (<char**>self.chunk)[0]
-            free(chunk)
+        cdef Py_ssize_t i
+        for i in range(self.n_chunks):
+            free((<Chunk*>self.chunks.data)[i].start)
+        free(self.chunks.data)
 
     cdef void* take(self, size_t size) except NULL nogil:
-        cdef char* chunk
+        cdef Chunk* chunk = <Chunk*>self.chunks.data + self.n_chunks - 1 if self.n_chunks else NULL
         cdef size_t chunk_size
-        if self.used + size > self.size or self.chunk == NULL:
-            chunk_size = max(size + 8, min(2 * self.size + 4096, <size_t>1 << 24))
-            chunk = <char*>allocate(chunk_size, 1)
-            (<char**>chunk)[0] = self.chunk
-            self.chunk, self.used, self.size = chunk, 8, chunk_size
-        self.used += size
-        return self.chunk + self.used - size
+        if chunk == NULL or chunk.used + size > chunk.size:
+            # At 32 MB, allocators give a freed chunk straight back to the system.
+            chunk_size = max(size, <size_t>4096 << min(self.n_chunks, 13))
+            chunk = <Chunk*>extend(&self.chunks, self.n_chunks + 1, sizeof(Chunk)) + self.n_chunks
+            chunk[0] = Chunk(<char*>allocate(chunk_size, 1), chunk_size, 0, 0)
+            self.n_chunks += 1
+        chunk.used += size
+        return chunk.start + chunk.used - size
 
     cdef Fork* new_fork(self, int32_t feature, int32_t kind, int32_t n_children) except NULL nogil:
         cdef Fork* fork = <Fork*>self.take(sizeof(Fork) + n_children * sizeof(Record))
@@ -97,6 +98,21 @@ cdef int unflatten(tree, Arena arena, Record* root) except -1:
     return 0
 
 
+cdef inline void mark_read(Arena arena, const void* item, size_t size, Py_ssize_t* last) noexcept nogil:
+    """Free a chunk once all of it is in the arrays, so that a huge tree is not held twice over."""
+    cdef Chunk* chunk
+    cdef Py_ssize_t _
+    for _ in range(arena.n_chunks):
+        chunk = <Chunk*>arena.chunks.data + last[0]
+        if chunk.start != NULL and <size_t>item - <size_t>chunk.start < chunk.used:
+            chunk.read += size
+            if chunk.read == chunk.used:
+                free(chunk.start)
+                chunk.start = NULL
+            return
+        last[0] = (last[0] + 1) % arena.n_chunks
+
+
 cdef char* address(array) except NULL:
     cdef char[::1] view = array.reshape(-1).view(np.int8)
     return &view[0] if len(view) else <char*>"nothing"
@@ -107,13 +123,21 @@ cdef tuple flatten(const Record* root, list arenas, Py_ssize_t n_values, bint in
 
     Each record has `n_values` estimates; if `in_place`, that is one, which the record itself holds.
     """
-    cdef Arena arena
+    cdef Arena arena = None
     cdef Py_ssize_t most_nodes = 1, most_levels = 0, most_surrogates = 0, most_counts = 0
     for arena in arenas:
         most_nodes += arena.n_records
         most_levels += arena.n_levels
         most_surrogates += arena.n_surrogates
         most_counts += arena.n_counts
+    cdef Arena other
+    cdef Chunk* chunks
+    for other in arenas[:len(arenas) - 1]:  # the last arena takes over every thread's chunks
+        while other.n_chunks:
+            chunks = <Chunk*>extend(&arena.chunks, arena.n_chunks + 1, sizeof(Chunk))
+            other.n_chunks -= 1
+            chunks[arena.n_chunks] = (<Chunk*>other.chunks.data)[other.n_chunks]
+            arena.n_chunks += 1
     if most_nodes > 2 ** 31 - 1:
         raise MemoryError(f"The tree has {most_nodes:,} nodes, more than ids can number. Set max_depth.")
     nodes, values = np.empty(most_nodes, NODE), np.empty((most_nodes, n_values))
@@ -130,6 +154,9 @@ cdef tuple flatten(const Record* root, list arenas, Py_ssize_t n_values, bint in
     cdef const Record* record
     cdef const Fork* fork
     cdef const Surrogate* surrogate
+    # Only then do the chunks hold nothing but records and forks.
+    cdef bint frees_early = in_place and not most_levels and not most_surrogates
+    cdef Py_ssize_t last_chunk = 0
     with nogil:
         stack[0] = root
         while height:
@@ -164,6 +191,10 @@ cdef tuple flatten(const Record* root, list arenas, Py_ssize_t n_values, bint in
                 for i in range(fork.n_children):
                     stack[height + i] = &children_of(fork)[fork.n_children - 1 - i]
                 height += fork.n_children
+            if frees_early:
+                mark_read(arena, record, sizeof(Record), &last_chunk)
+                if fork != NULL:
+                    mark_read(arena, fork, sizeof(Fork), &last_chunk)
             n += 1
         free(stack)
     return nodes[:n], values[:n], levels[:level - first_level], surrogates[:n_surrogates], counts[:n_counts]
