@@ -15,6 +15,8 @@ from ._predict import decision_path, end_ids, predict_estimates, predict_labels
 from ._reading import Reading
 from ._schema import Encoded, Schema, read_table, read_weights
 from ._table import check_row_count
+from .distributed import is_dask
+from .distributed.lazy import map_rows
 
 
 class BaseTree(Reading, Editing, Deploying):
@@ -34,7 +36,7 @@ class BaseTree(Reading, Editing, Deploying):
 
     def _keep(self, arguments: Mapping[str, Any]) -> None:
         """Store a constructor's arguments as they are, as scikit-learn requires."""
-        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
+        self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -82,6 +84,8 @@ class BaseTree(Reading, Editing, Deploying):
 
     def apply(self, X: Any, check_input: bool = True) -> np.ndarray:
         """The id of the node at which each row ends. `X` is checked whatever `check_input` says."""
+        if is_dask(X):
+            return map_rows(self, "apply", X)
         model, table, n_threads = self._open(X)
         return end_ids(model, table, np.arange(table.n_rows), model.tree.router.descend(table, n_threads))
 
@@ -113,6 +117,8 @@ class BaseClassifier(ClassifierMixin, BaseTree):
 
     def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
         """Each row's class."""
+        if is_dask(X):
+            return map_rows(self, "predict", X)
         codes = predict_labels(*self._open(X))
         outputs = self._model.classes
         if len(outputs) == 1:
@@ -123,6 +129,8 @@ class BaseClassifier(ClassifierMixin, BaseTree):
 
     def predict_proba(self, X: Any, check_input: bool = True) -> Any:
         """Each row's class probabilities in the order of `classes_`; a list if there are several outputs."""
+        if is_dask(X):
+            return map_rows(self, "predict_proba", X)
         probabilities = predict_estimates(*self._open(X))
         return _one_or_list([np.ascontiguousarray(probabilities[:, part]) for part in self._model.outputs])
 

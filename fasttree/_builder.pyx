@@ -82,8 +82,17 @@ cdef class Tasks:
         return first
 
 
+cpdef double priority_of(double gain, double loss) noexcept nogil:
+    """A leaf's rank in best-first growth. Gains that differ only by rounding get the same."""
+    cdef int exponent
+    cdef double digits = rint(ldexp(frexp(gain, &exponent), 32))
+    return ldexp(digits, exponent - 32) if gain > 1e-12 * loss else 0
+
+
 cdef inline bint is_ahead(const Task* task, const Task* other) noexcept nogil:
-    return task.priority > other.priority or (task.priority == other.priority and task.arrival < other.arrival)
+    return task.priority > other.priority or (
+        task.priority == other.priority and task.arrival < other.arrival
+    )
 
 
 cdef int advance(Worker worker, Tasks stack) except -1 nogil:
@@ -100,7 +109,7 @@ cdef int advance(Worker worker, Tasks stack) except -1 nogil:
 
 cdef int grow_best_first(Worker worker, Tasks heap) except -1 nogil:
     cdef int64_t n_leaves = 1
-    cdef int side, exponent
+    cdef int side
     cdef Task* half
     worker.current = heap.pop()
     worker.decide(&worker.current)
@@ -113,11 +122,7 @@ cdef int grow_best_first(Worker worker, Tasks heap) except -1 nogil:
                 half.node.n_segments = 0
             worker.decide(half)
             if half.fork != NULL:
-                # Gains that differ only by rounding count as equal, and the older leaf goes first.
-                half.priority = rint(ldexp(frexp(half.fork.gain, &exponent), 32))
-                half.priority = ldexp(half.priority, exponent - 32)
-                if half.fork.gain <= worker.measurer.stats.tie * worker.measurer.stats.gain_unit:
-                    half.priority = 0
+                half.priority = priority_of(half.fork.gain, half.record.weight * half.record.impurity)
                 half.arrival = 2 * n_leaves + side
                 heap.insert(half)
         if n_leaves == worker.rules.limits.max_leaves or heap.n == 0:
@@ -178,13 +183,14 @@ cdef class Growth:
     cdef run(self, Tasks stack):
         cdef Worker leader = self.workers[0]
         cdef Tasks rest = Tasks()
-        cdef Py_ssize_t n_rows = stack.items[0].node.n, size = self.crew.size
+        cdef Py_ssize_t n_next, n_rows = stack.items[0].node.n, size = self.crew.size
         cdef Py_ssize_t least_rows = self.rules.limits.team_cells // self.rules.n_columns
         with nogil:
             if self.rules.limits.max_leaves:
                 grow_best_first(leader, stack)
             while stack.n and not self.rules.limits.max_leaves:
-                if size == 1 or n_rows < least_rows or 4 * size * stack.items[stack.n - 1].node.n > 5 * n_rows:
+                n_next = stack.items[stack.n - 1].node.n
+                if size == 1 or n_rows < least_rows or 4 * size * n_next > 5 * n_rows:
                     advance(leader, stack)
                 else:
                     leader.current = stack.pop()
@@ -267,7 +273,9 @@ cdef class Builder:
         elif self.target.criterion == ENTROPY and sample.weights is None:
             self.tabulate_xlogx(len(sample.rows))
         self.rows_per_weight = len(sample.rows) / sample.total_weight
-        self.presorted = Presorted(self.table, sample.rows, sample.weights, crew, plan.max_codes(len(sample.rows)))
+        self.presorted = Presorted(
+            self.table, sample.rows, sample.weights, crew, plan.max_codes(len(sample.rows))
+        )
 
     cdef tabulate_xlogx(self, Py_ssize_t n):
         """In fixed point, so that a running sum of look-ups is exact."""

@@ -17,10 +17,12 @@ from ._crew import Crew
 from ._growing import grow, in_target_units, open_crew
 from ._median import MedianSplitter
 from ._model import Model
-from ._parameters import NONE, Accepted, instance, number, one_of, share, whole
+from ._parameters import NONE, Accepted, check_all, instance, number, one_of, share, whole
 from ._plan import UNLIMITED, Criterion, Missing, Plan, Sample
 from ._splitter import Splitter
 from ._tree import Tree
+from .distributed import is_dask, refuse
+from .distributed.fitting import Grower
 from .pruning.cost_complexity import SMALLEST_ALPHA, Path, prune_at
 from .pruning.cross_validation import Fold, cross_validate, make_folds
 from .pruning.losses import risks
@@ -88,7 +90,7 @@ class BaseCART(MultiOutputMixin, BaseTree):
         Parameters
         ----------
         X : table
-            An array, list of rows, dataframe or sparse matrix, with strings, dates and gaps as they are.
+            An array, list of rows, dataframe, sparse matrix or Dask collection, with its values as they are.
         y : one or several columns
         sample_weight : array, optional
             A row of weight 0 is an absent row.
@@ -97,11 +99,15 @@ class BaseCART(MultiOutputMixin, BaseTree):
         groups : array, optional
             With `prune`, rows of one group share a fold.
         """
-        sample = self._sample(X, y, sample_weight)
+        check_all(self, self._accepted)
         if self.cp is not None and self.ccp_alpha:
             raise ValueError(
                 f"cp={self.cp} and ccp_alpha={self.ccp_alpha} both set the pruning. Give only one."
             )
+        if is_dask(X):
+            self._model = self._grow_distributed(X, y, sample_weight)
+            return self
+        sample = self._sample(X, y, sample_weight)
         folds = make_folds(self.cv, sample, X, y, groups, self.random_state) if self.prune else []
         self._model = self._grow(sample, folds, pruning=True)
         return self
@@ -135,13 +141,34 @@ class BaseCART(MultiOutputMixin, BaseTree):
                 return Model(sample.schema, tree, sample.classes, criterion, plan.max_features, **meaning)
 
             if self.cp is not None and pruning:
-                root = model_of(grow(builder, sample, replace(plan, max_depth=0)))
-                alpha = max(self.cp * float(risks(root)[0] / root.tree.nodes["weight"][0]), SMALLEST_ALPHA)
+                alpha = _alpha_for(self.cp, model_of(grow(builder, sample, replace(plan, max_depth=0))))
             # With folds to come, even the whole tree grows on a copy of the presorted columns.
             model = prune_at(model_of(grow_on(sample.rows if folds else None, for_scoring=False)), alpha)
             if folds:
                 model = cross_validate(model, sample, folds, grow_on, str(self.prune))
         return in_target_units(model, sample)
+
+    def _grow_distributed(self, X: Any, y: Any, sample_weight: Any) -> Model:
+        refuse(
+            self,
+            criterion=self.criterion in ("absolute_error", "poisson"),
+            splitter=self.splitter == "random",
+        )
+        refuse(self, missing=self.missing == "surrogate")
+        for name in "prune", "max_features", "monotonic_cst", "class_prior", "costs":
+            refuse(self, **{name: getattr(self, name, None) is not None})
+        grower = Grower(self, X, y, sample_weight)
+        sample, plan, meaning = grower.sample, grower.plan, self._meaning(grower.sample)
+        criterion = plan.criterion.name.lower()
+
+        def model_of(tree: Tree) -> Model:
+            return Model(sample.schema, tree, sample.classes, criterion, plan.max_features, **meaning)
+
+        alpha = sample.rescale_loss(self.ccp_alpha, plan.criterion, -1)
+        if self.cp is not None:
+            alpha = _alpha_for(self.cp, model_of(grower.grow(replace(plan, max_depth=0))))
+        tree = grower.grow(_stopping(plan, meaning, alpha * sample.total_weight))
+        return in_target_units(prune_at(model_of(tree), alpha), sample)
 
     def _cut_back(self, model: Model, sample: Sample, growing: np.ndarray | None, crew: Crew) -> Tree:
         whole = self._model
@@ -198,6 +225,10 @@ class BaseCART(MultiOutputMixin, BaseTree):
             min_leaf_weight=self.min_weight_fraction_leaf * weight * (1 - 1e-12),
             min_gain=sample.rescale_loss(self.min_impurity_decrease, plan.criterion, -1) * weight,
         )
+
+
+def _alpha_for(cp: float, root: Model) -> float:
+    return max(cp * float(risks(root)[0] / root.tree.nodes["weight"][0]), SMALLEST_ALPHA)
 
 
 def _stopping(plan: Plan, meaning: dict[str, Any], least_risk: float) -> Plan:

@@ -26,7 +26,8 @@ cdef struct Dictionary:
     # The distinct values of a coded column, ascending. Code `n_known` is missing, and its value NaN.
     int n_known
     bint has_missing
-    double[257] values
+    const int64_t* sums  # NULL unless the rows are elsewhere, and these are each code's sums
+    double[257] values   # more, if there are more sums
 
 
 cdef struct Segment:

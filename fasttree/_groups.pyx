@@ -24,13 +24,23 @@ cdef class Groups:
 
     cdef int tally(self, const Stats* stats, const Segment* segment) except -1 nogil:
         """Group a coded or a dense sorted segment."""
+        cdef Py_ssize_t i
         self.width = SLOTS + stats.n_slots
         if segment.dictionary == NULL:
             return tally_runs(self, stats, segment)
-        return tally_codes(self, stats, segment)
+        if segment.dictionary.sums == NULL:
+            return tally_codes(self, stats, segment)
+        self.n = segment.dictionary.n_known
+        make_room(self, self.n)
+        self.sums = <int64_t*>segment.dictionary.sums
+        for i in range(self.n + 1):
+            self.position[i] = i
+        return 0
 
 
-cdef void sum_entries(const Stats* stats, const uint32_t* entries, Py_ssize_t n, int64_t* sums) noexcept nogil:
+cdef void sum_entries(
+    const Stats* stats, const uint32_t* entries, Py_ssize_t n, int64_t* sums
+) noexcept nogil:
     cdef Py_ssize_t i
     memset(sums, 0, (SLOTS + stats.n_slots) * sizeof(int64_t))
     for i in range(n):
@@ -88,7 +98,10 @@ cdef int tally_codes(Groups self, const Stats* stats, const Segment* segment) ex
             start = stop
     elif stats.n_outputs == 1:
         for i in range(n):
-            add_cell(table + codes[i] * (SLOTS + 1) + (i & 3) * turn, SLOTS, 1 if mass == NULL else mass[i], amount[i])
+            add_cell(
+                table + codes[i] * (SLOTS + 1) + (i & 3) * turn, SLOTS, 1 if mass == NULL else mass[i],
+                amount[i],
+            )
     else:
         for i in range(n):
             add_row(stats, i, table + codes[i] * width + (i & 3) * turn)

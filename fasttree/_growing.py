@@ -1,6 +1,6 @@
 """Runs the engine: threads, the progress bar, and the way back from its units to the user's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
@@ -44,20 +44,17 @@ def grow(
     builder: Builder, sample: Sample, plan: Plan, keep: np.ndarray | None = None, *, for_scoring: bool = False
 ) -> Tree:
     """Grow a tree on the rows that `keep` marks, or on all of them, which uses the builder up."""
-    nodes, values, levels, surrogates, counts = builder.grow(plan, keep, for_scoring)
+    return tree_of(builder.grow(plan, keep, for_scoring), sample)
+
+
+def tree_of(arrays: Sequence[np.ndarray], sample: Sample) -> Tree:
+    """Make a tree of writable arrays whose weights are in the sample's unit."""
+    nodes, values, levels, surrogates, counts = arrays
     if sample.weight_unit != 1:
         with np.errstate(over="ignore", under="ignore"):
             for field in nodes["weight"], nodes["gain"], counts["weight"]:
                 field *= sample.weight_unit
-    return Tree(
-        nodes,
-        values,
-        levels,
-        surrogates,
-        counts,
-        n_columns=sample.table.n_columns,
-        n_classes=sample.n_classes,
-    )
+    return Tree(nodes, values, levels, surrogates, counts, sample.table.n_columns, sample.n_classes)
 
 
 def in_target_units(model: Model, sample: Sample) -> Model:

@@ -333,7 +333,8 @@ cdef int code_bytes(Presorted self, Segment* segment) except -1 nogil:
 
 
 cdef int write_codes(
-    Presorted self, Segment* segment, const uint8_t* tags, uint64_t* distinct, const double* values, Py_ssize_t n
+    Presorted self, Segment* segment, const uint8_t* tags, uint64_t* distinct, const double* values,
+    Py_ssize_t n,
 ) except -1 nogil:
     """Replace each row's tag by its value's rank. `distinct` has `n` items of key and tag, in any order."""
     cdef uint64_t[256] spare
@@ -347,6 +348,7 @@ cdef int write_codes(
         code += i == 0 or distinct[i] >> 32 != distinct[i - 1] >> 32
         code_of[<uint8_t>distinct[i]], dictionary.values[code] = code, values[<uint8_t>distinct[i]]
         unchanged &= code == <uint8_t>distinct[i]
+    dictionary.sums = NULL
     dictionary.has_missing = distinct[n - 1] >> 32 == MISSING_KEY
     dictionary.n_known = code + 1 - dictionary.has_missing
     dictionary.values[dictionary.n_known] = NAN

@@ -17,6 +17,7 @@ from ._parameters import Accepted, number, one_of, whole
 from ._plan import UNLIMITED, Sample
 from ._schema import read_labels
 from ._tree import Tree
+from .distributed import is_dask
 from .pruning.edits import reduce_error
 from .pruning.quinlan import EPSILON, held_out_rows
 
@@ -35,6 +36,9 @@ class QuinlanClassifier(BaseClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the tree and prune it. A row of weight 0 is an absent row."""
+        if is_dask(X):
+            self._model = self._grow_distributed(X, y, sample_weight)
+            return self
         sample = self._sample(X, y, sample_weight)
         plan, growing = self._plan(sample), self._growing_rows(sample)
         with open_crew(self.n_jobs, self.verbose, len(sample.rows)) as crew:
@@ -43,6 +47,12 @@ class QuinlanClassifier(BaseClassifier):
             tree = self._cut_back(model, sample, growing, crew)
         self._model = replace(model, tree=tree)
         return self
+
+    def _grow_distributed(self, X: Any, y: Any, sample_weight: Any) -> Model:
+        raise ValueError(
+            f"{type(self).__name__} cannot train on a Dask collection. Use CARTClassifier or ID3Classifier, "
+            "or call compute() on a table that fits in memory."
+        )
 
     def _growing_rows(self, sample: Sample) -> np.ndarray | None:
         if self.prune != "reduced_error":

@@ -65,6 +65,8 @@ cdef class Measurer:
 
 
 cdef bint is_pure(const Target* target, const Node* node) noexcept nogil
+cdef void rate_classes(Stats* stats) noexcept nogil
+cdef void rate_values(Stats* stats, double spread) noexcept nogil
 cdef double class_loss(const Stats* stats, const int64_t* sums) noexcept nogil
 cdef double scale_to_mass(double total) noexcept nogil
 

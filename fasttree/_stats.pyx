@@ -146,6 +146,12 @@ cdef int measure_classes(Measurer self, const Node* node) except -1 nogil:
         count_runs(self, node)
     else:
         count_labels(self, node)
+    rate_classes(stats)
+    return 0
+
+
+cdef void rate_classes(Stats* stats) noexcept nogil:
+    """Work out the loss and what follows from it. `noise` starts as the mean mass of a row, by mass."""
     stats.is_pure = stats.n_slots == stats.n_outputs
     stats.loss = 0 if stats.is_pure else class_loss(stats, stats.total)
     stats.tie = TIE * fabs(stats.loss)
@@ -156,8 +162,7 @@ cdef int measure_classes(Measurer self, const Node* node) except -1 nogil:
         stats.gain_unit /= M_LN2
         stats.noise *= (stats.n_slots - stats.n_outputs) / 2.0
         if stats.xlogx != NULL:  # each look-up is off by half a unit, or half its last bit
-            stats.tie += (2 * stats.n_slots + 4 + 1e-15 * stats.xlogx[node.n]) * stats.xlogx_unit
-    return 0
+            stats.tie += (2 * stats.n_slots + 4 + 1e-15 * stats.xlogx[stats.n]) * stats.xlogx_unit
 
 
 cdef int count_runs(Measurer self, const Node* node) except -1 nogil:
@@ -250,19 +255,24 @@ cdef int measure_values(Measurer self, const Node* node) except -1 nogil:
     # In two steps, since reach times mass may overflow.
     cdef double scale = scale_to_mass(reach) * 2.0 ** -61 * scale_to_mass(mass)
     stats.value_unit = 1 / scale
-    stats.gain_unit = stats.mass_unit * stats.value_unit / width
     if stats.criterion == ABSOLUTE_ERROR:
         rank_values(self, node, scale)
     cdef double spread = 0
     for output in range(width):
         spread += round_amounts(stats, node, values + output, output, scale)
+    rate_values(stats, spread)
+    return 0
+
+
+cdef void rate_values(Stats* stats, double spread) noexcept nogil:
+    """Work out what follows from the loss. `spread` is as `round_amounts` gives it."""
+    stats.gain_unit = stats.mass_unit * stats.value_unit / stats.n_outputs
     stats.tie = TIE * stats.loss
-    stats.noise *= spread / mass
+    stats.noise *= spread / stats.total[MASS]
     if stats.criterion == SQUARED_ERROR:
         stats.gain_unit *= stats.value_unit
     elif stats.criterion == POISSON:
         stats.tie += 4e-15 * sqrt(stats.loss * 2.0 ** 61)  # what rounding a count of that size does to a gain
-    return 0
 
 
 cdef double round_amounts(

@@ -14,6 +14,8 @@ from ._parameters import Accepted, instance, one_of
 from ._plan import Sample
 from ._predict import predict_estimates
 from ._schema import Classes, Encoded, Schema, read_labels, read_numbers
+from .distributed import is_dask
+from .distributed.lazy import map_rows
 
 _SHARED_PARAMETERS = """splitter : {"best", "random"}, default="best"
         Whether each column offers its best split, or one drawn at random.
@@ -219,6 +221,8 @@ class CARTRegressor(RegressorMixin, BaseCART):
 
     def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
         """Each row's estimate, with one column an output if there are several."""
+        if is_dask(X):
+            return map_rows(self, "predict", X)
         estimates = predict_estimates(*self._open(X))
         return estimates[:, 0] if estimates.shape[1] == 1 else estimates
 

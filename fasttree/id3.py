@@ -4,11 +4,14 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from ._crew import Crew
+from ._model import Model
 from ._multiway import ID3Splitter
-from ._parameters import Accepted, number, one_of, whole
+from ._parameters import Accepted, check_all, number, one_of, whole
 from ._plan import UNLIMITED, Criterion, Missing, Plan, Sample
 from ._quinlan import QuinlanClassifier
 from ._tree import Tree
+from .distributed import refuse
+from .distributed.fitting import Grower
 from .pruning.quinlan import prune_by_errors
 
 
@@ -86,6 +89,14 @@ class ID3Classifier(QuinlanClassifier):
             min_gain=self.min_gain,
             by_ratio=self.criterion == "gain_ratio",
         )
+
+    def _grow_distributed(self, X: Any, y: Any, sample_weight: Any) -> Model:
+        check_all(self, self._accepted)
+        refuse(self, prune=self.prune == "reduced_error")
+        grower = Grower(self, X, y, sample_weight)
+        sample, plan = grower.sample, grower.plan
+        tree = self._finish(grower.grow(plan), sample, Crew())
+        return Model(sample.schema, tree, sample.classes, plan.criterion.name.lower())
 
     def _finish(self, tree: Tree, sample: Sample, crew: Crew) -> Tree:
         return prune_by_errors(tree, self.confidence) if self.prune == "error_based" else tree

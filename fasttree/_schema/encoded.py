@@ -29,6 +29,10 @@ class Encoded:
     matrix: np.ndarray | sparse.csc_array | None
     columns: dict[int, np.ndarray]
 
+    def column(self, position: int) -> np.ndarray:
+        """One column of a dense table, not copied."""
+        return self.columns[position] if position in self.columns else np.asarray(self.matrix)[:, position]
+
     def take(self, rows: Any) -> "Encoded":
         """The rows chosen by positions (in any order, with repeats), a mask or a slice."""
         if not isinstance(rows, slice):

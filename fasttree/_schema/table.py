@@ -88,6 +88,11 @@ def open_table(data: Any, argument: str, *, vectors: bool = False) -> Table:
         if not vectors:
             raise _wrong_shape(argument, (len(data),), vectors)
         return Table(len(data), 1, lambda _, subject: reader(data, subject))
+    if hasattr(data, "__dask_graph__"):
+        raise TypeError(
+            f"{argument} is a Dask collection, which only fit, predict, predict_proba and apply take, and "
+            "then with X one too. Call its compute() if it fits in memory."
+        )
     frame = nw.from_native(data, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError(f"{argument} is a lazy {type(data).__name__}. Collect it into memory first.")

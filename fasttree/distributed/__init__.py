@@ -1,0 +1,26 @@
+"""The in-memory tree from a Dask collection. Dask itself is imported only once one is given.
+
+partitions  X, y and weights as matching partitions, and passes over them
+reading     what a worker does with one partition
+survey      the first pass, which finds the schema
+bins        one node's search
+fitting     levels of searches, then gathered subtrees
+lazy        predictions
+"""
+
+from typing import Any
+
+
+def is_dask(X: Any) -> bool:
+    return hasattr(type(X), "__dask_graph__")
+
+
+def refuse(estimator: Any, **unsupported: bool) -> None:
+    """Raise for the first of the named parameters whose value needs every row at hand."""
+    for name, is_unsupported in unsupported.items():
+        if is_unsupported:
+            raise ValueError(
+                f"{type(estimator).__name__} cannot train on a Dask collection with "
+                f"{name}={getattr(estimator, name)!r}. Leave {name} at its default, or call compute() on a "
+                "table that fits in memory."
+            )
