@@ -11,7 +11,7 @@ from sklearn.utils import metadata_routing
 from ._deploying import Deploying
 from ._editing import Editing
 from ._parameters import FLAG, N_JOBS, NONE, Accepted, check_all, one_of, whole
-from ._predict import decision_path, end_ids, predict_estimates, predict_labels
+from ._predict import decision_path, end_ids, predict_answers, predict_estimates, predict_labels
 from ._reading import Reading
 from ._schema import Encoded, Schema, read_table, read_weights
 from ._table import check_row_count
@@ -119,8 +119,10 @@ class BaseClassifier(ClassifierMixin, BaseTree):
         """Each row's class."""
         if is_dask(X):
             return map_rows(self, "predict", X)
-        codes = predict_labels(*self._open(X))
-        outputs = self._model.classes
+        model, table, n_threads = self._open(X)
+        if (answers := predict_answers(model, table, n_threads)) is not None:
+            return answers
+        codes, outputs = predict_labels(model, table, n_threads), model.classes
         if len(outputs) == 1:
             return outputs[0].labels.take(codes[:, 0])
         columns = [classes.labels[codes[:, i]] for i, classes in enumerate(outputs)]

@@ -116,6 +116,16 @@ class Model:
         return labels
 
     @cached_property
+    def answers(self) -> np.ndarray | None:
+        """What `predict` gives at each node, if that is one number the size of a node's position."""
+        if self.divides or self.n_outputs > 1 or self.tree.is_wide:
+            return None
+        source = self.classes[0].labels if self.classes else self.tree.values[:, 0]
+        if source.dtype.kind not in "iuf" or source.itemsize != np.dtype(np.intp).itemsize:
+            return None
+        return source.take(self._all_labels[:, 0]) if self.classes else np.ascontiguousarray(source)
+
+    @cached_property
     def _all_probabilities(self) -> np.ndarray:
         return self._probabilities(slice(None))
 

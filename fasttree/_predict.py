@@ -11,6 +11,14 @@ from ._tree import Kind
 from ._walk import Walk
 
 
+def predict_answers(model: Model, table: Table, n_threads: int) -> np.ndarray | None:
+    """Each row's prediction, written as the row arrives, if the model has `answers`."""
+    if model.answers is None:
+        return None
+    words = model.tree.router.descend(table, n_threads, False, None, model.answers.view(np.intp))
+    return words.view(model.answers.dtype)
+
+
 def predict_labels(model: Model, table: Table, n_threads: int) -> np.ndarray:
     """Rows x outputs of positions in `classes_`."""
     ends = model.tree.router.descend(table, n_threads, False)
@@ -22,6 +30,8 @@ def predict_labels(model: Model, table: Table, n_threads: int) -> np.ndarray:
 
 def predict_estimates(model: Model, table: Table, n_threads: int) -> np.ndarray:
     """Each row's estimates, or its probabilities for every output's classes."""
+    if not model.classes and (answers := predict_answers(model, table, n_threads)) is not None:
+        return answers[:, None]
     ends = model.tree.router.descend(table, n_threads, False)
     of_nodes = model.smoothed if model.laplace else model.estimates
     estimates = of_nodes(ends)

@@ -67,7 +67,7 @@ cdef class Walk:
         self.height -= 1
         visit[0] = pending[self.height]
         node, visit.branch = visit.node, STOP
-        if self.router.steps[node].jump:
+        if not self.router.is_leaf(node):
             visit.branch = self.router.branch_at(node, self.table.columns, visit.row)
         if visit.branch == DIVIDE and self.heaviest_only:
             visit.branch = self.router.heaviest[self.router.fork_index[node]]
@@ -135,7 +135,7 @@ cdef class Walk:
         with nogil:
             for i in range(rows.shape[0]):
                 node = ends[i]
-                if self.router.steps[node].jump == 0:  # it reached a leaf whole, so its way is known
+                if self.router.is_leaf(node):  # it reached a leaf whole, so its way is known
                     while node >= 0:
                         add_loss(
                             loss, &targets[i, 0], &estimates[node, 0], n_outputs, weights[i], &sums[node, 0]
@@ -149,7 +149,7 @@ cdef class Walk:
                         loss, &targets[i, 0], &estimates[node, 0], n_outputs, weights[i] * visit.share,
                         &sums[node, 0],
                     )
-                    if visit.branch < DIVIDE and self.router.steps[node].jump:
+                    if visit.branch < DIVIDE and not self.router.is_leaf(node):
                         sums[node, 2] += lost
         return result
 
