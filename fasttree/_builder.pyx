@@ -14,6 +14,7 @@ from fasttree._columns cimport LEFT, RIGHT, Node, Partitioner, Segment, free_nod
 from fasttree._crew cimport Crew
 from fasttree._draft cimport Arena, Record, blank_record, flatten, unflatten
 from fasttree._memory cimport allocate
+from fasttree._panel cimport Panel
 from fasttree._presort cimport Presorted
 from fasttree._rules cimport SURROGATE, Limits, Rules
 from fasttree._screen cimport Screen
@@ -96,7 +97,19 @@ cdef inline bint is_ahead(const Task* task, const Task* other) noexcept nogil:
 
 
 cdef int advance(Worker worker, Tasks stack) except -1 nogil:
-    """Take one step with the task on top, leaving the lighter half on top in its place."""
+    """Take one step with the task on top, or if it can be folded grow all of its subtree."""
+    cdef Py_ssize_t below = stack.n - 1
+    cdef Task* task = &stack.items[below]
+    if worker.splitter.panel is None or task.record.fork != NULL or not worker.splitter.panel.takes(task.node):
+        return step(worker, stack)
+    worker.splitter.panel.fold(task.node)
+    while stack.n > below:
+        step(worker, stack)
+    return 0
+
+
+cdef inline int step(Worker worker, Tasks stack) except -1 nogil:
+    """Split the task on top, leaving the lighter half on top in its place."""
     worker.current = stack.pop()
     if worker.current.fork == NULL:
         worker.decide(&worker.current)
@@ -149,6 +162,7 @@ cdef class Growth:
         cdef Worker worker
         cdef Limits limits = vars(plan)
         cdef int thread, size = builder.crew.size
+        cdef Py_ssize_t folded_rows = plan.folded_rows if builder.target.n_outputs == 1 else 0
         self.crew, self.workers = builder.crew, []
         self.n_levels, self.direction = plan.n_levels, plan.direction
         self.rules.limits, self.rules.n_columns = limits, builder.table.n_columns
@@ -165,9 +179,12 @@ cdef class Growth:
             worker.measurer.target, worker.rows_per_weight = builder.target, builder.rows_per_weight
             worker.splitter.scan.skip_blocks = limits.skip_blocks
             worker.splitter.scan.avx2 = limits.vectors and HAS_AVX2
+            worker.keeps_ledgers = plan.keeps_ledgers
             if plan.screens:
                 worker.splitter.screen = Screen()
                 worker.splitter.screen.avx2 = worker.splitter.scan.avx2
+            if folded_rows and worker.splitter.scan.avx2:
+                worker.splitter.panel = Panel(folded_rows, limits.min_leaf_rows)
             if limits.missing == SURROGATE:
                 worker.stand_ins = SurrogateSearch()
                 worker.stand_ins.set_up(&self.rules, worker.columns, self.crew)

@@ -42,14 +42,27 @@ cdef struct Segment:
     int32_t n_negative  # 0 unless sparse
 
 
+cdef struct Ledger:
+    # A node's rows counted by coded column, class and code. One block of memory; see `_ledger`.
+    bint is_filled
+    int32_t* labels  # of the classes, ascending; some may have no rows left
+    int64_t* starts  # where each column's counts begin, from `labels` on; 0 if it has none
+
+
 cdef struct Node:
     # The rows that reach a node, numbered 0 to n - 1, and every column that is not constant on them.
     int32_t* rows       # each row's place in the table; those of one class are neighbours
     double* weights     # NULL when all are 1
     Segment* segments   # by ascending column
     int64_t* block      # use count heading the memory that the arrays lie in; NULL if someone else owns it
+    uint8_t* lines      # NULL unless the node is folded; see `_panel`
+    Ledger* ledger      # owned; may be NULL
     int32_t n
     int32_t n_segments
+
+
+cdef struct Leaver:
+    int32_t row, page  # its id, and its class's place among the ledger's
 
 
 cdef struct Move:
@@ -60,6 +73,8 @@ cdef struct Move:
     Numbering numbering
     const uint8_t* left_bits
     bint in_place
+    const Leaver* leavers  # the rows to take off the parent's ledger
+    Py_ssize_t n_leavers
 
 
 cdef Node* new_node(Py_ssize_t n_segments) except NULL nogil
@@ -77,6 +92,14 @@ cdef class Partitioner:
     cdef int split_rows(self, Move* move, const uint8_t* sides) except -1 nogil
     cdef int copy_rows(self, Move* move, const uint8_t* sides, uint8_t side, uint8_t also) except -1 nogil
     cdef int move_segments(self, const Move* move, Py_ssize_t start, Py_ssize_t stop) except -1 nogil
+
+
+cdef extern from "_tally.h" nogil:
+    int page_size "FT_PAGE"(int n_known)  # of one class's counts in a ledger
+
+
+cdef inline int32_t* counts_in(const Ledger* ledger, int32_t column) noexcept nogil:
+    return ledger.labels + ledger.starts[column]
 
 
 cdef inline Segment* find_segment(const Node* node, int32_t column) noexcept nogil:

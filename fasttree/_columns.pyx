@@ -11,13 +11,15 @@ that shrinks with it. With rows 1 and 2 going left, and * marking a value that d
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcmp, memcpy, memset
 
-from fasttree._memory cimport allocate, fetch_add, reserve
+from fasttree._memory cimport allocate, fetch_add, flags_as_bits, reserve
 
 
 cdef extern from "_vector.h" nogil:
     bint ft_start_vectors()
+    void ft_number_rows(const uint8_t* left_bits, size_t n, uint32_t boundary, uint32_t* new_id, bint avx2)
+    void ft_split_rows(uint32_t* rows, size_t n, const uint8_t* left_bits, uint32_t* spare, bint avx2)
     size_t ft_split_entries(
         const uint32_t* entries, size_t n, const Numbering* numbering, uint32_t* left, uint32_t* right,
         bint avx2,
@@ -31,15 +33,19 @@ HAS_AVX2 = ft_start_vectors()
 
 cdef Node* new_node(Py_ssize_t n_segments) except NULL nogil:
     cdef Node* node = <Node*>allocate(1, sizeof(Node) + n_segments * sizeof(Segment))
-    node.rows, node.weights, node.block = NULL, NULL, NULL
+    node.rows, node.weights, node.block, node.lines, node.ledger = NULL, NULL, NULL, NULL, NULL
     node.segments = <Segment*>(node + 1)
     node.n, node.n_segments = 0, n_segments
     return node
 
 
 cdef void free_node(Node* node) noexcept nogil:
-    if node != NULL and node.block != NULL and fetch_add(node.block, -1) == 1:
+    if node == NULL:
+        return
+    if node.block != NULL and fetch_add(node.block, -1) == 1:
         free(node.block)
+    if node.ledger != NULL:
+        free(node.ledger)
     free(node)
 
 
@@ -94,17 +100,18 @@ cdef class Partitioner:
         cdef Py_ssize_t i, n = move.parent.n
         cdef uint32_t* new_id = <uint32_t*>reserve(&self.new_id, n, sizeof(uint32_t))
         cdef uint8_t* left_bits = <uint8_t*>reserve(&self.left_bits, n // 8 + 1, 1)
+        cdef uint8_t* flags = <uint8_t*>reserve(&self.spare, n + 8, 1)
         cdef uint64_t* ranks
-        cdef uint32_t n_left = 0, seen = 0, is_left, bits = 0
+        cdef uint64_t eight
+        cdef uint32_t n_left = 0, seen, bits
         for i in range(n):
-            n_left += (sides[i] == side) | (sides[i] == also)
-        for i in range(n):
-            is_left = (sides[i] == side) | (sides[i] == also)
-            new_id[i] = seen + ((n_left + <uint32_t>i - 2 * seen) & (is_left - 1))
-            seen += is_left
-            bits = bits >> 1 | is_left << 7
-            left_bits[i >> 3] = bits
-        left_bits[n >> 3] = bits >> (8 - (n & 7))
+            flags[i] = (sides[i] == side) | (sides[i] == also)
+        memset(flags + n, 0, 8)
+        for i in range(n // 8 + 1):
+            memcpy(&eight, flags + 8 * i, 8)
+            left_bits[i] = flags_as_bits(eight)
+            n_left += eight * 0x0101010101010101ULL >> 56
+        ft_number_rows(left_bits, n, n_left, new_id, self.avx2)
         move.numbering, move.left_bits, move.left.n = Numbering(new_id, n_left, NULL), left_bits, n_left
         if self.avx2 and n > self.most_cached_rows:
             move.numbering.ranks = ranks = <uint64_t*>reserve(&self.ranks, n // 32 + 1, sizeof(uint64_t))
@@ -123,11 +130,8 @@ cdef class Partitioner:
         move.right = new_node(parent.n_segments)
         self.renumber(move, sides, LEFT, LEFT)
         cdef const uint32_t* new_id = move.numbering.new_id
-        cdef int32_t* rows = <int32_t*>reserve(&self.spare, n, 4 if parent.weights == NULL else 8)
-        cdef double* weights = <double*>rows
-        for i in range(n):
-            rows[new_id[i]] = parent.rows[i]
-        memcpy(parent.rows, rows, n * sizeof(int32_t))
+        cdef double* weights = <double*>reserve(&self.spare, n, 4 if parent.weights == NULL else 8)
+        ft_split_rows(<uint32_t*>parent.rows, n, move.left_bits, <uint32_t*>self.spare.data, self.avx2)
         move.right.n = n - move.left.n
         move.left.rows, move.right.rows = parent.rows, parent.rows + move.left.n
         if parent.weights != NULL:
@@ -191,6 +195,8 @@ cdef inline int move_segment(Partitioner self, const Move* move, Py_ssize_t inde
     cdef Py_ssize_t width = 4, n_left = 0, n_negative = 0, n_known = 0
     if source.dictionary != NULL:
         width = 1
+        if move.n_leavers and move.parent.ledger.starts[source.column]:
+            discount(move, source)
         n_left = ft_split_codes(
             <uint8_t*>source.data, source.length, move.left_bits, <uint8_t*>target, <uint8_t*>spare,
             self.avx2,
@@ -218,6 +224,14 @@ cdef inline int move_segment(Partitioner self, const Move* move, Py_ssize_t inde
         else:
             right.length = 0
     return 0
+
+
+cdef inline void discount(const Move* move, const Segment* segment) noexcept nogil:
+    cdef const uint8_t* codes = <const uint8_t*>segment.data
+    cdef int32_t* counts = counts_in(move.parent.ledger, segment.column)
+    cdef Py_ssize_t i, size = page_size(segment.dictionary.n_known)
+    for i in range(move.n_leavers):
+        counts[move.leavers[i].page * size + codes[move.leavers[i].row]] -= 1
 
 
 cdef inline Py_ssize_t split_range(

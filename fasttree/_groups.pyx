@@ -6,7 +6,7 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
 from fasttree._columns cimport DIFFERS, ROW, Segment
-from fasttree._memory cimport lowest_bit, reserve
+from fasttree._memory cimport flags_as_bits, lowest_bit, reserve
 from fasttree._stats cimport MASS, ROWS, SLOTS, Stats, add_row
 
 
@@ -125,7 +125,7 @@ cdef int tally_codes(Groups self, const Stats* stats, const Segment* segment) ex
             present = 0
             for k in range(8):
                 memcpy(&word, &self.seen[start + 8 * k], 8)
-                present |= (word * 0x0102040810204080ULL >> 56) << 8 * k  # a byte's flag becomes a bit
+                present |= flags_as_bits(word) << 8 * k
             memset(&self.seen[start], 0, 64)
             while present:
                 i = self.position[self.n] = start + lowest_bit(present)

@@ -17,6 +17,11 @@ cdef struct Buffer:
     size_t size
 
 
+cdef inline uint64_t flags_as_bits(uint64_t flags) noexcept nogil:
+    """Eight bytes, each 0 or 1, as the bits of one."""
+    return flags * 0x0102040810204080ULL >> 56
+
+
 cdef inline int out_of_memory(double size) except -1 with gil:
     raise MemoryError(
         f"Cannot allocate {size / 1e6:.0f} MB more for the tree. Use fewer rows or columns, or set max_depth."

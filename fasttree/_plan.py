@@ -44,6 +44,10 @@ class Tuning:
     skip_blocks: bool = True  # pass over blocks of rows that cannot hold the best cut
     screen_columns: bool = True  # scan only the columns that a quick bound cannot rule out
     code_columns: bool = True  # keep a column with few values as a byte a row, not sorted
+    keep_counts: bool = True  # a node's larger child gets its counts by subtraction
+    fold_subtrees: bool = True  # turn a small subtree's columns on their side, to search them all at once
+    folded_class_rows: int = 128  # the most rows in such a subtree
+    folded_value_rows: int = 16
     rows_per_code: int = 8  # an ordered column is coded only if it has this many rows to a value
     most_cached_rows: int = 100_000  # a larger node works new row ids out rather than look them up
     team_cells: int = 400_000  # less work than this is not worth waking other threads for
@@ -179,6 +183,12 @@ class Plan:
         self.vectors, self.skip_blocks = TUNING.vectors, TUNING.skip_blocks
         self.team_cells, self.most_cached_rows = TUNING.team_cells, TUNING.most_cached_rows
         self.screens = TUNING.screen_columns and self.splitter is Splitter and not self.random_cuts
+        # Both need every column screened at every node, and a subtree finished before the next is begun.
+        plain = self.screens and self.missing == Missing.LEARN and self.class_factor is None
+        plain = plain and self.max_features >= len(self.n_levels) and not self.max_leaves
+        self.keeps_ledgers = plain and TUNING.keep_counts
+        rows = TUNING.folded_class_rows if self.criterion <= Criterion.ENTROPY else TUNING.folded_value_rows
+        self.folded_rows = rows if plain and TUNING.fold_subtrees else 0
 
     def max_codes(self, n_rows: int) -> np.ndarray:
         """The most values with which each column is coded."""

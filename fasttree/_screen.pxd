@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int16_t, int32_t, int64_t
 
-from fasttree._columns cimport Segment
+from fasttree._columns cimport Ledger, Node, Segment
 from fasttree._memory cimport Buffer
 from fasttree._stats cimport Stats
 
@@ -13,17 +13,29 @@ cdef extern from "_tally.h" nogil:
         const int32_t* class_end
         float* total
         float* scale
+        int32_t* kept
+        int32_t* page
+        bint is_kept
+
+
+cdef extern from "_running.h" nogil:
+    ctypedef struct Leans "ft_leans":
+        const int16_t* leans
+        const float* factors
 
 
 @cython.final
 cdef class Screen:
-    cdef bint avx2, learns_missing, takes_sorted, takes_blocks, takes_codes
+    cdef bint avx2, learns_missing, takes_sorted, is_exact, takes_codes
     cdef Py_ssize_t n
     cdef int64_t* leans
     cdef double* factors
-    cdef int16_t* coarse
-    cdef double blur, coarse_factor
+    cdef Leans rounded
+    cdef double lean_factor, lean_blur, code_blur
     cdef Buffer rows
     cdef Tally tally
-    cdef int prepare(self, const Stats* stats, int64_t min_rows, bint learns_missing) except -1 nogil
+    cdef Ledger* ledger
+    cdef int prepare(
+        self, const Node* node, const Stats* stats, int64_t min_rows, bint learns_missing
+    ) except -1 nogil
     cdef double bound(self, const Segment* segment) noexcept nogil

@@ -6,6 +6,7 @@ from fasttree._draft cimport Arena
 from fasttree._fork cimport Fork, Test
 from fasttree._groups cimport Groups
 from fasttree._memory cimport Buffer
+from fasttree._panel cimport Panel
 from fasttree._rules cimport Rules, mix
 from fasttree._scan cimport Cut, Scan
 from fasttree._screen cimport Screen
@@ -40,6 +41,7 @@ cdef class Splitter:
     cdef Groups groups
     cdef SubsetSearch subsets
     cdef Screen screen  # None if every segment is to be rated
+    cdef Panel panel    # None if no node is to be folded
     cdef Search search
     cdef Scan scan
     cdef double floor, best

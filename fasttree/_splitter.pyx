@@ -62,8 +62,8 @@ cdef class Splitter:
         self.floor = self.rules.limits.min_gain / stats.gain_unit if self.rules.limits.min_gain > 0 else 0
         self.floor = max(self.floor - stats.tie, stats.tie if self.rules.limits.positive_gain else -INFINITY)
         self.best = -INFINITY
-        if self.screen is not None:
-            self.screen.prepare(stats, self.scan.min_rows, self.rules.limits.missing == LEARN)
+        if self.screen is not None and search.node.lines == NULL:
+            self.screen.prepare(search.node, stats, self.scan.min_rows, self.rules.limits.missing == LEARN)
         return 0
 
     cdef int survey(
@@ -79,6 +79,8 @@ cdef class Splitter:
         if self.rules.limits.max_features < self.rules.n_columns:
             n = draw_segments(self, &search)
         self.join(&search)
+        if node.lines != NULL:
+            return survey_folded(self)
         if self.team != NULL and n * node.n >= self.rules.limits.team_cells:
             for thread in range(1, self.crew.size):
                 (<Splitter>self.team[thread]).join(&search)
@@ -91,15 +93,17 @@ cdef class Splitter:
                 spend(self.crew, &self.spent, node.segments[i].length + stats.n_slots)
                 if self.best >= stats.loss - stats.tie / 2 and search.drawn == NULL:
                     break  # a perfect split: later columns can only tie
-        return rate_contenders(self) if self.screen is not None else 0
+        return rate_contenders(self, stats.tie / 64) if self.screen is not None else 0
 
     cdef int rate(self, Py_ssize_t index) except -1 nogil:
         """Find a segment's best cut, unless it is clearly behind this thread's best."""
         cdef const Segment* segment = &self.search.node.segments[index]
         cdef Candidate* candidate = &self.search.candidates[index]
         cdef bint unordered = self.rules.n_levels[segment.column] >= 0
-        self.sum_up(segment, unordered)
         candidate.penalty = 0
+        if self.search.node.lines != NULL and not self.panel.unfold(self.search.node, index):
+            return 0
+        self.sum_up(segment, unordered)
         if unordered and self.groups.n > 2:
             # The best subset of m levels gains about half of this on pure noise.
             candidate.penalty = (
@@ -316,11 +320,33 @@ cdef inline int screen_or_rate(Splitter self, Py_ssize_t index) except -1 nogil:
     return self.rate(index)
 
 
-cdef int rate_contenders(Splitter self) except -1 nogil:
-    """Rate the screened segment of highest bound, and then those that might still win."""
+cdef int survey_folded(Splitter self) except -1 nogil:
+    """Screen all the segments of a folded node at once, and rate those that need it."""
+    cdef const Node* node = self.search.node
+    cdef const Stats* stats = self.search.stats
+    cdef const double* bounds = self.panel.bounds
+    cdef double nearly_perfect = stats.loss * 0.9999
+    cdef double rounding = self.panel.bound(node, stats)
+    cdef Py_ssize_t i
+    for i in range(node.n_segments):
+        if self.rules.n_levels[node.segments[i].column] < 0 and bounds[i] < nearly_perfect:
+            self.search.candidates[i].bound = bounds[i]
+        else:
+            self.rate(i)
+            if self.best >= stats.loss - stats.tie / 2:
+                break
+    spend(self.crew, &self.spent, node.n * node.n_segments)
+    return rate_contenders(self, rounding)
+
+
+cdef int rate_contenders(Splitter self, double rounding) except -1 nogil:
+    """Rate the screened segment of highest bound, and then those that might still win.
+
+    A bound that is within `rounding` of a gain stands for one that ties with it, or is less.
+    """
     cdef const Candidate* candidates = self.search.candidates
     cdef Py_ssize_t i, top = 0, n = self.search.node.n_segments
-    cdef double highest = -INFINITY, tie = self.search.stats.tie, rounding = tie / 64
+    cdef double highest = -INFINITY, tie = self.search.stats.tie
     for i in range(n):
         highest = max(candidates[i].bound, highest)
     if highest < max(self.floor, self.best - tie) - tie:

@@ -233,7 +233,10 @@ cdef int measure_values(Measurer self, const Node* node) except -1 nogil:
     stats.n_slots = width
     stats.is_pair = width == 1 and stats.criterion != ABSOLUTE_ERROR
     stats.amount = <int64_t*>reserve(&self.amount, n * width, sizeof(int64_t))
-    stats.is_pure = True
+    stats.is_pure, stats.loss, stats.gain_unit = True, 0, 1
+    if n == 1:
+        memcpy(stats.value, self.target.values + node.rows[0] * width, width * sizeof(double))
+        return 0
     for output in range(width):
         for i in range(n):
             values[i * width + output] = self.target.values[node.rows[i] * width + output]
@@ -249,7 +252,6 @@ cdef int measure_values(Measurer self, const Node* node) except -1 nogil:
         stats.centre[output] = 0 if stats.criterion == POISSON else stats.value[output]
         stats.is_pure &= low == high
         reach = max(reach, 2 * stats.value[output] if stats.criterion == POISSON else high - low)
-    stats.loss, stats.gain_unit = 0, 1
     if stats.is_pure:
         return 0
     # In two steps, since reach times mass may overflow.

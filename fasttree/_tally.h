@@ -12,33 +12,41 @@
 #include "_vector.h"
 
 #define FT_MAX_CLASSES 32
-#define FT_CODES 264
+#define FT_PAGE(n_known) ((n_known) / 8 * 8 + 8)
+#define FT_CODES FT_PAGE(256)
 
 typedef struct {
     /* Set by the caller, once a node: */
     int n_classes, n_rows, min_rows;
     const int32_t *class_end; /* rows are in order of class */
     float total[FT_MAX_CLASSES], scale[FT_MAX_CLASSES];
+    /* Once a column. Unless NULL, class k's counts by code are the page[k]-th run of FT_PAGE(n_known) here. */
+    int32_t *kept, page[FT_MAX_CLASSES];
+    int is_kept; /* they are there already */
     /* Scratch. Rows take turns among four counts, so that a run of one code does not wait on itself. */
-    int32_t counts[4][FT_CODES]; /* zero between calls */
-    int32_t left_rows[FT_CODES];
+    int32_t turns[4][FT_CODES]; /* zero between calls */
+    int32_t counts[FT_CODES], left_rows[FT_CODES];
     float left[FT_MAX_CLASSES][FT_CODES], missing[FT_MAX_CLASSES];
 } ft_tally;
 
-/* Counts class k's rows by code, but for the missing ones. Returns how many of the counts it used. */
-static inline int ft_count_class(ft_tally *tally, const uint8_t *codes, int k, int n_known, int *n_missing) {
-    int i = k ? tally->class_end[k - 1] : 0, stop = tally->class_end[k];
-    int used = stop - i > n_known ? 4 : 1, missing = 0;
-    for (; used == 4 && i + 4 <= stop; i += 4)
-        for (int turn = 0; turn < 4; turn++) tally->counts[turn][codes[i + turn]]++;
-    for (; i < stop; i++) tally->counts[0][codes[i]]++;
-    for (int turn = 0; turn < used; turn++) {
-        missing += tally->counts[turn][n_known];
-        tally->counts[turn][n_known] = 0;
-    }
-    tally->missing[k] = (float)missing;
-    *n_missing += missing;
-    return used;
+/* Class k's rows by code, the missing ones last, then zeros to the end of the page. */
+FT_INLINE const int32_t *ft_count_class(ft_tally *tally, const uint8_t *codes, int k, int n_known, int *n_missing) {
+    const int size = FT_PAGE(n_known), stop = tally->class_end[k];
+    int32_t *counts = tally->kept ? tally->kept + tally->page[k] * size : tally->counts;
+    int i = tally->is_kept ? stop : k ? tally->class_end[k - 1] : 0;
+    if (stop - i > size / 4) {
+        for (; i <= stop - 4; i += 4)
+            for (int turn = 0; turn < 4; turn++) tally->turns[turn][codes[i + turn]]++;
+        for (int code = 0; code < size; code++) {
+            counts[code] = tally->turns[0][code] + tally->turns[1][code] + tally->turns[2][code] + tally->turns[3][code];
+            for (int turn = 0; turn < 4; turn++) tally->turns[turn][code] = 0;
+        }
+    } else if (!tally->is_kept)
+        memset(counts, 0, (size_t)size * sizeof(int32_t));
+    for (; i < stop; i++) counts[codes[i]]++;
+    tally->missing[k] = (float)counts[n_known];
+    *n_missing += counts[n_known];
+    return counts;
 }
 
 #ifdef FT_X86
@@ -46,18 +54,11 @@ FT_AVX2 static inline float ft_bound_codes_avx2(ft_tally *tally, const uint8_t *
                                                 int *n_missing) {
     const __m256i zero = _mm256_setzero_si256(), last = _mm256_set1_epi32(7);
     for (int k = 0; k < tally->n_classes; k++) {
-        int used = ft_count_class(tally, codes, k, n_known, n_missing);
+        const int32_t *counts = ft_count_class(tally, codes, k, n_known, n_missing);
         __m256i before = zero;
-        for (int code = 0; code < n_known; code += 8) {
-            __m256i sums = zero, *rows = (__m256i *)(tally->left_rows + code);
-            for (int turn = 0; turn < used; turn++) {
-                sums = _mm256_add_epi32(sums, _mm256_loadu_si256((__m256i *)(tally->counts[turn] + code)));
-                _mm256_storeu_si256((__m256i *)(tally->counts[turn] + code), zero);
-            }
-            /* Running sums within each half, then across the halves and from the vectors before. */
-            sums = _mm256_add_epi32(sums, _mm256_slli_si256(sums, 4));
-            sums = _mm256_add_epi32(sums, _mm256_slli_si256(sums, 8));
-            sums = _mm256_add_epi32(sums, _mm256_shuffle_epi32(_mm256_permute2x128_si256(sums, sums, 8), 255));
+        for (int code = 0; code < n_known; code += 8) { /* past the last code, all rows are on the left */
+            __m256i sums = ft_running_sums(_mm256_loadu_si256((const __m256i *)(counts + code)));
+            __m256i *rows = (__m256i *)(tally->left_rows + code);
             __m256i running = _mm256_add_epi32(sums, before);
             before = _mm256_add_epi32(before, _mm256_permutevar8x32_epi32(sums, last));
             _mm256_storeu_ps(tally->left[k] + code, _mm256_cvtepi32_ps(running));
@@ -84,9 +85,7 @@ FT_AVX2 static inline float ft_bound_codes_avx2(ft_tally *tally, const uint8_t *
             __m256i allowed = _mm256_cmpgt_epi32(_mm256_min_epi32(w, v), too_few);
             best = _mm256_max_ps(best, _mm256_and_ps(sum, _mm256_castsi256_ps(allowed)));
         }
-    __m128 half = _mm_max_ps(_mm256_castps256_ps128(best), _mm256_extractf128_ps(best, 1));
-    half = _mm_max_ps(half, _mm_movehl_ps(half, half));
-    return _mm_cvtss_f32(_mm_max_ss(half, _mm_shuffle_ps(half, half, 1)));
+    return ft_greatest(best);
 }
 #endif
 
@@ -98,15 +97,12 @@ static inline float ft_bound_codes(ft_tally *tally, const uint8_t *codes, int n_
 #endif
     memset(tally->left_rows, 0, (size_t)n_known * sizeof(int32_t));
     for (int k = 0; k < tally->n_classes; k++) {
-        int used = ft_count_class(tally, codes, k, n_known, n_missing), running = 0;
-        for (int turn = 1; turn < used; turn++)
-            for (int code = 0; code < n_known; code++) tally->counts[0][code] += tally->counts[turn][code];
-        for (int code = 0; code < n_known; code++) {
-            running += tally->counts[0][code];
+        const int32_t *counts = ft_count_class(tally, codes, k, n_known, n_missing);
+        for (int code = 0, running = 0; code < n_known; code++) {
+            running += counts[code];
             tally->left[k][code] = (float)running;
             tally->left_rows[code] += running;
         }
-        for (int turn = 0; turn < used; turn++) memset(tally->counts[turn], 0, (size_t)n_known * sizeof(int32_t));
     }
     float best = 0, per_row = 1.0f / (float)tally->n_rows, sums[FT_CODES];
     for (int missing_left = 0; missing_left <= (*n_missing > 0); missing_left++) {

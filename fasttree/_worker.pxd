@@ -40,7 +40,8 @@ cdef class Worker:
     cdef Task current
     cdef Task[2] halves  # what `divide` made of `current`
     cdef Move move
-    cdef Buffer sides
+    cdef Buffer sides, leavers
+    cdef bint keeps_ledgers
     cdef double rows_per_weight, done
     cdef int64_t spent
 

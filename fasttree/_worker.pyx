@@ -16,6 +16,7 @@ from fasttree._columns cimport (
 from fasttree._crew cimport spend
 from fasttree._draft cimport Arena, Count, Record, children_of, counts_of
 from fasttree._fork cimport DIVIDE, THRESHOLD, Fork, apply_test, fall_back
+from fasttree._ledger cimport list_leavers, open_ledger
 from fasttree._memory cimport fetch_add, prefetch, reserve
 from fasttree._rules cimport LEARN, SURROGATE, Limits, mix
 from fasttree._stats cimport MASS, SLOTS, Measurer, Stats, is_pure
@@ -23,7 +24,7 @@ from fasttree._table cimport Column, value_of
 
 
 cdef enum:
-    FEW_ROWS = 48
+    FEW_ROWS = 64
 
 
 @cython.final
@@ -36,6 +37,7 @@ cdef class Worker:
     def __dealloc__(self):
         self.release()
         free(self.sides.data)
+        free(self.leavers.data)
 
     cdef void release(self) noexcept nogil:
         free_node(self.current.node)
@@ -58,6 +60,8 @@ cdef class Worker:
         elif task.node.n_segments and may_split(
             self, task.node, task.depth
         ) and is_worth_splitting(self, stats):
+            if self.keeps_ledgers and task.node.ledger == NULL:
+                open_ledger(task.node, stats, self.rules)
             self.splitter.survey(task.node, stats, task.seed, task.lower, task.upper)
             self.splitter.choose(self.arena, &task.fork)
         record_contents(self, task)
@@ -179,13 +183,13 @@ cdef inline bint is_worth_splitting(Worker self, const Stats* stats) noexcept no
 
 
 cdef inline void warm_cache(Worker self, const Node* node) noexcept nogil:
-    """A regression goes on to read some cell of nearly every row, for a threshold. Fetch a small subtree's
-    rows together, rather than wait for each in turn. It helps where a row's cells lie side by side."""
+    """A small subtree goes on to read some cell of many of its rows, for thresholds. Where a row's cells lie
+    side by side, fetch them together rather than wait for each in turn."""
     cdef const Column* first = self.columns
     cdef const Column* last = self.columns + self.rules.n_columns - 1
     cdef Py_ssize_t i
     cdef bint is_dense = first.rows == NULL and last.rows == NULL
-    if node.n <= FEW_ROWS and node.n_segments and self.measurer.target.values != NULL and is_dense:
+    if node.n <= FEW_ROWS and node.n_segments and is_dense and <size_t>last.cells - <size_t>first.cells < 256:
         for i in range(node.n):
             prefetch(first.cells + node.rows[i] * first.stride)
             prefetch(last.cells + node.rows[i] * last.stride)
@@ -276,12 +280,21 @@ cdef int split_in_place(Worker self, uint8_t* sides, int32_t middle, bint unknow
             if sides[i] == UNKNOWN:
                 sides[i] = fall_back(fork, self.columns, node.rows[i]) >= middle
     self.move.parent = node
-    self.partitioner.split_rows(&self.move, sides)
+    if node.lines != NULL:
+        self.splitter.panel.split(&self.move, sides)
+    else:
+        self.partitioner.split_rows(&self.move, sides)
     if self.rules.limits.missing == LEARN and not unknown:
         fork.missing = self.move.right.n >= self.move.left.n
     spare_if_leaf(self, &self.halves[0], self.move.left)
     spare_if_leaf(self, &self.halves[1], self.move.right)
-    move_segments(self)
+    cdef Node* heir = NULL
+    if node.ledger != NULL:
+        heir = list_leavers(&self.move, sides, self.measurer.target.labels, &self.leavers)
+    if node.lines == NULL:
+        move_segments(self)
+    if heir != NULL:
+        heir.ledger, self.current.node.ledger, self.move.n_leavers = node.ledger, NULL, 0
     self.halves[0].node, self.halves[1].node = self.move.left, self.move.right
     self.move.left = self.move.right = NULL
     return 0

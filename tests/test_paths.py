@@ -20,6 +20,8 @@ PATHS = {  # name: (n_jobs, tuning)
     "eager codes": (1, {"rows_per_code": 1}),
     "codes for levels only": (1, {"rows_per_code": 10**9}),
     "row ids worked out": (1, {"most_cached_rows": 0}),
+    "large folds": (1, {"folded_class_rows": 10**9, "folded_value_rows": 10**9}),
+    "small folds": (1, {"folded_class_rows": 5, "folded_value_rows": 5}),
     "2 threads": (2, {}),
     "2 eager threads": (2, {"team_cells": 0}),
     "5 eager threads": (5, {"team_cells": 0}),
@@ -59,6 +61,28 @@ def test_every_path_gives_the_same_tree(criterion, case, path, monkeypatch):
     tune(monkeypatch, tuning)
     model = cart(criterion, n_jobs=n_jobs, **CASES[case][1]).fit(*problem)
     assert_same_tree(model, expected, problem.X)
+
+
+def lopsided_problem(seed, criterion):
+    """Rare classes or outliers, so that splits peel off a few rows; and columns full of ties and gaps."""
+    rng = np.random.default_rng(seed)
+    n, n_columns = rng.choice([40, 300, 4000]), rng.choice([1, 7, 40])
+    X = rng.integers(0, rng.choice([2, 5, 60, 256, 10**6], n_columns), (n, n_columns)).astype(float)
+    X[rng.random(X.shape) < rng.choice([0, 0, 0.02, 0.6], n_columns)] = np.nan
+    y = (rng.random(n) < rng.choice([0.03, 0.5])) * rng.integers(1, rng.choice([2, 4, 40]), n)
+    y[0] = 1
+    return X, y + (criterion not in ("gini", "entropy")) * rng.choice([0, 1]) * rng.random(n)
+
+
+@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error", "poisson"])
+def test_bounds_pass_over_no_winner(criterion, seed, monkeypatch):
+    X, y = lopsided_problem(seed, criterion)
+    options = {"min_samples_leaf": (1, 1, 2, 9)[seed % 4]}
+    tune(monkeypatch, {"vectors": seed % 5 > 0, "team_cells": 3000})
+    model = cart(criterion, n_jobs=1 + seed % 3 // 2, **options).fit(X, y)
+    tune(monkeypatch, PLAIN)
+    assert_same_tree(model, cart(criterion, **options).fit(X, y), X)
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
