@@ -100,7 +100,8 @@ cdef int advance(Worker worker, Tasks stack) except -1 nogil:
     """Take one step with the task on top, or if it can be folded grow all of its subtree."""
     cdef Py_ssize_t below = stack.n - 1
     cdef Task* task = &stack.items[below]
-    if worker.splitter.panel is None or task.record.fork != NULL or not worker.splitter.panel.takes(task.node):
+    cdef bint is_forced = task.record.fork != NULL
+    if worker.splitter.panel is None or is_forced or not worker.splitter.panel.takes(task.node):
         return step(worker, stack)
     worker.splitter.panel.fold(task.node)
     while stack.n > below:

@@ -9,9 +9,10 @@ ctypedef int (*Job)(void* context, int thread, Py_ssize_t item) except -1 nogil
 @cython.final
 cdef class Crew:
     cdef readonly int size
-    cdef object pool
+    cdef list threads
+    cdef object tasks, outcomes
     cdef object report
-    cdef int64_t stopping
+    cdef int64_t stopping, n_busy
     cdef int64_t progress
     cdef int run(self, Job job, void* context, Py_ssize_t n_items) except -1 nogil
     cdef int poll(self) except -1 nogil

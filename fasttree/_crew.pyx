@@ -6,7 +6,9 @@ from libc.stdint cimport int64_t
 
 from fasttree._memory cimport fetch_add
 
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from queue import Empty, SimpleQueue
+from threading import Thread
+from time import sleep
 
 
 class Stopped(Exception):
@@ -36,20 +38,19 @@ cdef class Loop:
 cdef class Crew:
     """The threads of one call, as a context manager. None outlives it, so forking is safe.
 
-    `report` is called now and then with the number of rows that have reached a leaf.
+    `report` is called now and then with the number of rows that have reached a leaf. Tasks pass through bare
+    queues: a fit makes thousands, and the upkeep of that many futures was most of its serial work.
     """
 
     def __cinit__(self, int size=1, report=None):
         self.size = max(size, 1)
-        self.report = report
+        self.report, self.threads = report, []
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        if self.pool is not None:
-            self.pool.shutdown()
-            self.pool = None
+        self._disband()
         if self.report is not None:
             self.report(self.progress)
 
@@ -58,36 +59,63 @@ cdef class Crew:
 
         Whatever goes wrong, no task is still running when this returns.
         """
-        if self.pool is None:
-            self.pool = ThreadPoolExecutor(self.size, "fasttree")
-        running = set()
+        cdef Py_ssize_t n_open = 0
+        if not self.threads:
+            self.tasks, self.outcomes = SimpleQueue(), SimpleQueue()
         try:
-            for item in items:
-                running.add(self._submit(task, item))
-            while running:
-                for future in wait(running, 0.1, FIRST_COMPLETED).done:
-                    running.remove(future)
-                    for item in future.result():
-                        running.add(self._submit(task, item))
+            while True:
+                for item in items:
+                    n_open += 1
+                    if len(self.threads) < min(n_open, self.size):
+                        self._recruit()
+                    self.tasks.put((task, item))
+                if n_open == 0:
+                    return
+                try:
+                    items = self.outcomes.get(timeout=0.1)
+                    n_open -= 1
+                except Empty:
+                    items = ()
+                if isinstance(items, BaseException):
+                    raise items
                 self.poll()
         except BaseException:
             fetch_add(&self.stopping, 1)
-            self._drain()
+            items = None
+            self._disband()
             raise
 
-    def _submit(self, task, item):
+    def _recruit(self):
+        self.threads.append(Thread(target=self._serve, args=(self.tasks, self.outcomes), name="fasttree"))
         try:
-            return self.pool.submit(task, item)
+            self.threads[len(self.threads) - 1].start()
         except RuntimeError as error:
             raise MemoryError(f"Cannot start {self.size} threads. Lower n_jobs.") from error
 
-    def _drain(self):
-        # Tasks use memory that the caller is about to free, so not even a second Ctrl-C ends this wait.
-        while True:
+    def _serve(self, tasks, outcomes):
+        for task, item in iter(tasks.get, None):
+            fetch_add(&self.n_busy, 1)  # before `stopping` is read, so that `_disband` cannot miss a task
             try:
-                return self.pool.shutdown(cancel_futures=True)
+                outcomes.put(() if fetch_add(&self.stopping, 0) else task(item))
+            except BaseException as error:
+                outcomes.put(error)
+            finally:
+                task = item = None
+                fetch_add(&self.n_busy, -1)
+
+    def _disband(self):
+        # Tasks use memory that the caller is about to free, so not even a second Ctrl-C ends this wait.
+        for _ in self.threads:
+            self.tasks.put(None)
+        while fetch_add(&self.n_busy, 0):
+            try:
+                sleep(0.001)
             except KeyboardInterrupt:
                 pass
+        threads, self.threads, self.tasks, self.outcomes = self.threads, [], None, None
+        for thread in threads:
+            if thread.is_alive():
+                thread.join()
 
     cdef int run(self, Job job, void* context, Py_ssize_t n_items) except -1 nogil:
         """Do every item of `job`, on all the threads."""

@@ -12,8 +12,8 @@ from fasttree._columns cimport DIFFERS, ROW
 from fasttree._pairs cimport scan_pair_entries, scan_pair_groups
 from fasttree._scan cimport Scan, is_allowed, is_monotonic, offer
 from fasttree._stats cimport (
-    AGREEMENT, GINI, MASS, POISSON, ROWS, SLOTS, Stats, add_row, add_sums, class_loss, directed_rows,
-    poisson_term, subtract_sums,
+    AGREEMENT, GINI, MASS, POISSON, ROWS, SLOTS, Stats, add_row, add_sums, class_loss, counted_entropy,
+    directed_rows, poisson_term, subtract_sums,
 )
 
 
@@ -36,6 +36,10 @@ cdef double gain_of(Scan* scan, const int64_t* left) noexcept nogil:
     cdef Py_ssize_t i
     cdef double gain = 0, lean, mean
     subtract_sums(stats, whole, left, right)
+    if stats.amount == NULL and stats.xlogx != NULL:  # rounded once, as in the quick loops
+        return scan.whole_loss - stats.xlogx_unit * (
+            counted_entropy(stats, left) + counted_entropy(stats, right)
+        )
     if stats.amount == NULL:
         return scan.whole_loss - (class_loss(stats, left) + class_loss(stats, right))
     if stats.criterion == AGREEMENT:

@@ -26,7 +26,8 @@ static inline const int8_t *ft_line(const ft_panel *panel, int row, size_t lane)
 }
 
 #ifdef FT_X86
-/* For each of n cuts, how many of the rows from `start` up to `stop` are beyond it. Four cuts at a time. */
+/* For each of n cuts, how many of the rows from `start` up to `stop` are beyond it. Four cuts at a time, so
+   up to three counts past the end mean nothing. */
 FT_AVX2 static inline void ft_count_beyond(const __m256i *rows, int n, int start, int stop, __m256i *counts) {
     for (int cut = 0; cut < n; cut += 4) {
         __m256i four[4];

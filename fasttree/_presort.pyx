@@ -34,6 +34,9 @@ def order_rows(const int32_t[:] labels, Py_ssize_t n_classes, const double[::1] 
     cdef bint weighted = weights is not None
     result = np.empty(len(labels), np.int32)
     cdef int32_t[::1] rows = result
+    if n_classes == 2 and not weighted:
+        order_two_classes(labels, rows)
+        return result
     with nogil:
         for i in range(labels.shape[0]):
             starts[labels[i] + 1] += not weighted or weights[i] > 0
@@ -44,6 +47,16 @@ def order_rows(const int32_t[:] labels, Py_ssize_t n_classes, const double[::1] 
                 rows[starts[labels[i]]] = i
                 starts[labels[i]] += 1
     return result[:starts[n_classes]]
+
+
+cdef void order_two_classes(const int32_t[:] labels, int32_t[::1] rows) noexcept nogil:
+    """With its two cursors in registers, this is several times quicker."""
+    cdef Py_ssize_t i, n_ones = 0, n_zeros = labels.shape[0]
+    for i in range(labels.shape[0]):
+        n_zeros -= labels[i]
+    for i in range(labels.shape[0]):
+        rows[i - n_ones + labels[i] * (n_zeros + 2 * n_ones - i)] = i
+        n_ones += labels[i]
 
 
 @cython.final

@@ -82,8 +82,8 @@ cdef inline double bound_codes(Screen self, const Segment* segment) noexcept nog
         self.tally.kept = counts_in(self.ledger, segment.column)
     elif 3 * self.n * self.tally.n_classes * self.tally.n_classes < n_known:
         return INFINITY  # this costs so much a code, which a handful of rows does not repay
-    cdef double root = sqrt(ft_bound_codes(&self.tally, <uint8_t*>segment.data, n_known, &n_missing, self.avx2))
-    root = root * (1 + 1e-5) + self.code_blur
+    cdef double root = ft_bound_codes(&self.tally, <uint8_t*>segment.data, n_known, &n_missing, self.avx2)
+    root = sqrt(root) * (1 + 1e-5) + self.code_blur
     return root * root * self.n if self.learns_missing or not n_missing else INFINITY
 
 

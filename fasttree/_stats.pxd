@@ -114,6 +114,15 @@ cdef inline Py_ssize_t directed_rows(const Stats* stats) noexcept nogil:
     return MASS if stats.n_slots == 1 else SLOTS + 1
 
 
+cdef inline int64_t counted_entropy(const Stats* stats, const int64_t* sums) noexcept nogil:
+    """Rows times entropy, in units of `xlogx_unit`."""
+    cdef Py_ssize_t i
+    cdef int64_t loss = stats.n_outputs * stats.xlogx[sums[MASS]]
+    for i in range(SLOTS, SLOTS + stats.n_slots):
+        loss -= stats.xlogx[sums[i]]
+    return loss
+
+
 cdef inline double entropy_term(const Stats* stats, int64_t part, int64_t whole) noexcept nogil:
     """part ln(whole / part), in a form that keeps its digits when the part is nearly all."""
     if part <= stats.negligible:

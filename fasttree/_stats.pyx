@@ -119,17 +119,14 @@ cdef int weigh_rows(Measurer self, const Node* node) except -1 nogil:
 cdef double class_loss(const Stats* stats, const int64_t* sums) noexcept nogil:
     """Mass times Gini impurity, or times entropy in nats, summed over the outputs."""
     cdef Py_ssize_t i, stop = SLOTS + stats.n_slots
-    cdef int64_t mass = sums[MASS], exact
+    cdef int64_t mass = sums[MASS]
     cdef double loss = 0
     if stats.criterion == GINI:
         for i in range(SLOTS, stop):
             loss += <double>sums[i] * (mass - sums[i])
         return loss / mass if mass else 0
     if stats.xlogx != NULL:
-        exact = stats.n_outputs * stats.xlogx[mass]
-        for i in range(SLOTS, stop):
-            exact -= stats.xlogx[sums[i]]
-        return exact * stats.xlogx_unit
+        return counted_entropy(stats, sums) * stats.xlogx_unit
     for i in range(SLOTS, stop):
         if sums[i]:
             loss += entropy_term(stats, sums[i], mass)

@@ -20,7 +20,7 @@ class Problem(NamedTuple):
 
 
 def cart(criterion, **parameters):
-    estimator = CARTRegressor if criterion == "squared_error" else CARTClassifier
+    estimator = CARTRegressor if criterion in ("squared_error", "poisson") else CARTClassifier
     return estimator(criterion=criterion, **parameters)
 
 

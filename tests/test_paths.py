@@ -69,7 +69,7 @@ def lopsided_problem(seed, criterion):
     n, n_columns = rng.choice([40, 300, 4000]), rng.choice([1, 7, 40])
     X = rng.integers(0, rng.choice([2, 5, 60, 256, 10**6], n_columns), (n, n_columns)).astype(float)
     X[rng.random(X.shape) < rng.choice([0, 0, 0.02, 0.6], n_columns)] = np.nan
-    y = (rng.random(n) < rng.choice([0.03, 0.5])) * rng.integers(1, rng.choice([2, 4, 40]), n)
+    y = (rng.random(n) < rng.choice([0.03, 0.5])) * rng.integers(1, rng.choice([2, 4, min(n // 3, 40)]), n)
     y[0] = 1
     return X, y + (criterion not in ("gini", "entropy")) * rng.choice([0, 1]) * rng.random(n)
 
