@@ -60,8 +60,9 @@ FT_AVX2 static inline void ft_rate_classes(const ft_panel *panel, int n_classes,
         for (int i = 0; i < n; i++)
             rows[i] = _mm256_loadu_si256((const __m256i *)ft_line(panel, i, first));
         ft_count_beyond(rows, n, 0, n, beyond);
-        /* Two classes' leans differ only in sign. */
-        for (int k = 0; k < (n_classes == 2 ? 1 : n_classes); k++) {
+        /* Two classes' leans differ only in sign, so the smaller class does for both. */
+        const int first_class = n_classes == 2 && 2 * class_end[0] > n;
+        for (int k = first_class; k < (n_classes == 2 ? first_class + 1 : n_classes); k++) {
             const int start = k ? class_end[k - 1] : 0;
             const __m256 total = _mm256_set1_ps((float)(class_end[k] - start));
             const __m256 factor = _mm256_set1_ps(n_classes == 2 ? scale[0] + scale[1] : scale[k]);
@@ -71,7 +72,7 @@ FT_AVX2 static inline void ft_rate_classes(const ft_panel *panel, int n_classes,
                     __m256 lean = _mm256_sub_ps(_mm256_mul_ps(ft_eight_bytes((int64_t *)&counts[cut] + part), all),
                                                 _mm256_mul_ps(ft_eight_bytes((int64_t *)&beyond[cut] + part), total));
                     lean = _mm256_mul_ps(_mm256_mul_ps(lean, lean), factor);
-                    squares[cut][part] = k ? _mm256_add_ps(squares[cut][part], lean) : lean;
+                    squares[cut][part] = k > first_class ? _mm256_add_ps(squares[cut][part], lean) : lean;
                 }
         }
         for (size_t part = 0; part < width; part++) {

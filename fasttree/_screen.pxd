@@ -24,6 +24,10 @@ cdef extern from "_running.h" nogil:
         const float* factors
 
 
+cdef enum:
+    MOST_CLASS_ROWS = 512  # beyond this, the scan of two classes is quicker than their bound
+
+
 @cython.final
 cdef class Screen:
     cdef bint avx2, learns_missing, takes_sorted, is_exact, takes_codes

@@ -24,7 +24,6 @@ cdef extern from "_running.h" nogil:
 
 cdef enum:
     MOST_EXACT_ROWS = 16  # columns often tie in so small a node, and only an exact bound can show that
-    MOST_CLASS_ROWS = 512  # beyond this, the scan of two classes is quicker than their bound
 
 
 @cython.final

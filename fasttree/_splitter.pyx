@@ -20,8 +20,16 @@ from fasttree._groups cimport Groups, sum_entries
 from fasttree._memory cimport reserve
 from fasttree._rules cimport LEARN, mix
 from fasttree._scan cimport Cut, start_pass
-from fasttree._stats cimport ABSOLUTE_ERROR, MASS, POISSON, ROWS, SLOTS, Stats, add_sums, subtract_sums
+from fasttree._screen cimport MOST_CLASS_ROWS
+from fasttree._stats cimport (
+    ABSOLUTE_ERROR, GINI, MASS, POISSON, ROWS, SLOTS, SQUARED_ERROR, Stats, add_sums, subtract_sums,
+)
 from fasttree._subsets cimport MAX_EXHAUSTIVE, SubsetSearch, scan_every_subset
+
+
+cdef enum:
+    CODED = 1
+    SORTED = 2
 
 
 cdef class Splitter:
@@ -87,13 +95,14 @@ cdef class Splitter:
             self.crew.run(rate_on_thread, self.team, n)
             for thread in range(1, self.crew.size):
                 self.best = max(self.best, (<Splitter>self.team[thread]).best)
+        elif self.screen is not None and self.screen.takes_codes and node.n > MOST_CLASS_ROWS:
+            # The sorted segments have no bounds. They go last, to skip more blocks once the bar is high.
+            visit_segments(self, n, CODED)
+            rate_contenders(self, stats.tie / 64)
+            return visit_segments(self, n, SORTED)
         else:
-            for i in range(n):
-                screen_or_rate(self, i if search.drawn == NULL else search.drawn[i])
-                spend(self.crew, &self.spent, node.segments[i].length + stats.n_slots)
-                if self.best >= stats.loss - stats.tie / 2 and search.drawn == NULL:
-                    break  # a perfect split: later columns can only tie
-        return rate_contenders(self, stats.tie / 64) if self.screen is not None else 0
+            visit_segments(self, n, CODED | SORTED)
+        return rate_contenders(self, stats.tie / 64)
 
     cdef int rate(self, Py_ssize_t index) except -1 nogil:
         """Find a segment's best cut, unless it is clearly behind this thread's best."""
@@ -308,6 +317,26 @@ cdef int rate_on_thread(void* team, int thread, Py_ssize_t i) except -1 nogil:
     return screen_or_rate(<Splitter>(<void**>team)[thread], i if drawn == NULL else drawn[i])
 
 
+cdef inline int visit_segments(Splitter self, Py_ssize_t n, int kinds) except -1 nogil:
+    cdef const Search* search = &self.search
+    cdef Py_ssize_t i, index
+    for i in range(n):
+        index = i if search.drawn == NULL else search.drawn[i]
+        if kinds & (SORTED if search.node.segments[index].dictionary == NULL else CODED):
+            screen_or_rate(self, index)
+            spend(self.crew, &self.spent, search.node.segments[index].length + search.stats.n_slots)
+            if is_perfect(self, index) and search.drawn == NULL:
+                break
+    return 0
+
+
+cdef inline bint is_perfect(Splitter self, Py_ssize_t index) noexcept nogil:
+    """If so, later columns can only tie."""
+    cdef const Candidate* candidate = &self.search.candidates[index]
+    cdef double perfect = self.search.stats.loss - self.search.stats.tie / 2
+    return min(self.best, candidate.cut.gain) >= perfect and candidate.cut.gain - candidate.penalty >= perfect
+
+
 cdef inline int screen_or_rate(Splitter self, Py_ssize_t index) except -1 nogil:
     """Note a bound on the segment's gain; or rate it if there is none, or if it may well be perfect."""
     cdef const Segment* segment = &self.search.node.segments[index]
@@ -333,7 +362,7 @@ cdef int survey_folded(Splitter self) except -1 nogil:
             self.search.candidates[i].bound = bounds[i]
         else:
             self.rate(i)
-            if self.best >= stats.loss - stats.tie / 2:
+            if is_perfect(self, i):
                 break
     spend(self.crew, &self.spent, node.n * node.n_segments)
     return rate_contenders(self, rounding)
@@ -349,11 +378,18 @@ cdef int rate_contenders(Splitter self, double rounding) except -1 nogil:
     cdef double highest = -INFINITY, tie = self.search.stats.tie
     for i in range(n):
         highest = max(candidates[i].bound, highest)
-    if highest < max(self.floor, self.best - tie) - tie:
+    if highest <= max(self.floor, self.best - tie) - tie:
         return 0
     while candidates[top].bound < highest - rounding:
         top += 1
+    # These criteria's bounds are tight, so the scan can start from just below. If that was too high, again.
+    cdef double best = self.best, hope = 0.98 * highest
+    if self.search.stats.criterion in (GINI, SQUARED_ERROR) and hope > best:
+        self.best = hope
     self.rate(top)
+    if self.best > max(best, candidates[top].cut.gain):
+        self.best = best
+        self.rate(top)
     # A later column must do better than tie with that one.
     cdef double to_beat = candidates[top].cut.gain + rounding
     for i in range(n):

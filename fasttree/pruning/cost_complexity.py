@@ -64,7 +64,8 @@ class Path:
     def spans(self, alphas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each node, the range of the descending `alphas` in whose subtrees it is a leaf."""
         stops = np.full(len(self._tree), len(alphas))
-        inner = ~self._tree.is_leaf
+        inner = np.flatnonzero(~self._tree.is_leaf)
+        inner = inner[np.argsort(-self.alphas[inner])]  # searches in order stay in the cache
         stops[inner] = np.searchsorted(
             -np.where(alphas > 0, alphas * _SAME, -1), -self.alphas[inner], side="right"
         )
