@@ -339,7 +339,7 @@ def test_a_split_on_noise_fetches_a_small_part_of_the_values(monkeypatch, criter
     fetched, bins_of = [], fitting._bins_of
 
     def count(answer, *rest):
-        fetched.append(len(answer.low) + len(answer.listed))
+        fetched.append(len(answer.sums) + len(answer.listed))
         return bins_of(answer, *rest)
 
     monkeypatch.setattr(fitting, "_bins_of", count)

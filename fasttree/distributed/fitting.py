@@ -15,9 +15,10 @@ from .._growing import tree_of
 from .._plan import Plan
 from .._surgery import cut, graft
 from .._tree import Tree
+from .answers import Answer, merge, sum_up
 from .bins import MASS, ROWS, SLOTS, Bins, Pending, Search, leaf_arrays
 from .partitions import Partitions, current_workers
-from .reading import Answer, Question, check_unchanged, grow_subtrees, hand_over, merge, sum_up
+from .reading import Question, check_unchanged, grow_subtrees, hand_over
 from .survey import survey
 
 _MOST_SUMS = 4_000_000  # in one pass; a level with more takes several
@@ -194,7 +195,7 @@ def _bins_of(answer: Answer, ranges: np.ndarray, n_classes: int) -> Bins:
     """The bins that have rows, by range. A listed value is a bin of its own."""
     listed = answer.listed[np.lexsort((answer.listed["value"], answer.listed["source"]))]
     source, value, amount = listed["source"], listed["value"], listed["amount"]
-    rows = np.zeros((len(listed), len(answer.sums)), np.int64)
+    rows = np.zeros((len(listed), answer.sums.shape[1]), np.int64)
     rows[:, ROWS], rows[:, MASS] = 1, listed["mass"]
     if n_classes:
         rows[np.arange(len(rows)), SLOTS + amount] = listed["mass"]
@@ -202,12 +203,12 @@ def _bins_of(answer: Answer, ranges: np.ndarray, n_classes: int) -> Bins:
         rows[:, SLOTS], rows[:, SLOTS + 1] = amount, np.maximum(amount, 0)
     differs = (source[1:] != source[:-1]) | (value[1:] != value[:-1])
     firsts = np.flatnonzero(np.append(True, differs)[: len(listed)])
-    filled = answer.sums[ROWS] > 0
+    filled = answer.sums[:, ROWS] > 0
     bins = Bins(
         np.append(np.repeat(np.arange(len(ranges)), ranges["n_bins"])[filled], source[firsts]),
-        np.append(answer.low[filled], value[firsts]),
-        np.append(answer.high[filled], value[firsts]),
-        np.concatenate([np.column_stack(answer.sums)[filled], np.add.reduceat(rows, firsts)]),
+        np.append(answer.extents[filled, 0], value[firsts]),
+        np.append(-answer.extents[filled, 1], value[firsts]),
+        np.concatenate([answer.sums[filled], np.add.reduceat(rows, firsts)]),
     )
     return bins.take(np.argsort(bins.owner, kind="stable"))
 

@@ -1,8 +1,8 @@
-"""What workers do with a partition once the schema is known: sum its rows up, or hand some over."""
+"""What workers do with a partition once the schema is known: find its rows' nodes, or hand some over."""
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from .._schema import Classes, Encoded, Schema, read_known_labels, read_numbers,
 from .._surgery import with_fields
 from .._table import Table
 from .._tree import Tree
-from ._tally import tally
 
 
 def check_unchanged(as_before: bool | np.bool) -> None:
@@ -97,54 +96,6 @@ class Question:
                 weights *= reader.class_factors[target[:, 0]]
             places[weights == 0] = -1
         return Rows(encoded, target, weights, places), table
-
-
-class Answer(NamedTuple):
-    """Sums over rows, as `_tally.tally` describes them. Bins travel as one narrow array a field."""
-
-    totals: np.ndarray
-    moments: np.ndarray
-    sums: list[np.ndarray]
-    low: np.ndarray
-    high: np.ndarray
-    listed: np.ndarray
-
-
-def sum_up(X: Any, y: Any, sample_weight: Any, question: Question) -> Answer | None:
-    if X.shape[0] == 0:
-        return None
-    rows, table = question.read(X, y, sample_weight)
-    totals, moments, sums, extents, listed = tally(
-        table, rows.places, rows.target, rows.weights, *question.details
-    )
-    low, high = map(_narrow, extents.T)
-    return Answer(totals, moments, [_narrow(field) for field in sums.T], low, high, listed)
-
-
-def merge(*answers: Answer | None) -> Answer | None:
-    given = [answer for answer in answers if answer is not None]
-    if len(given) < 2:
-        return given[0] if given else None
-    totals, moments, sums, low, high, listed = zip(*given, strict=True)
-    each = np.stack(moments)
-    return Answer(
-        np.sum(totals, axis=0),
-        np.column_stack([each[:, :, :2].sum(axis=0), each[:, :, 2].min(axis=0), each[:, :, 3].max(axis=0)]),
-        [_narrow(np.stack(parts, dtype=np.int64).sum(axis=0)) for parts in zip(*sums, strict=True)],
-        np.min(low, axis=0),
-        np.max(high, axis=0),
-        np.concatenate(listed),
-    )
-
-
-def _narrow(values: np.ndarray) -> np.ndarray:
-    """The same numbers in the smallest type that holds them."""
-    values = np.ascontiguousarray(values)
-    if values.dtype.kind == "i":
-        return values.astype(np.min_scalar_type(-1 - int(np.abs(values).max(initial=0))), copy=False)
-    with np.errstate(over="ignore", under="ignore"):
-        narrow = values.astype(np.float32)
-    return narrow if np.array_equal(narrow, values) else values
 
 
 def hand_over(X: Any, y: Any, sample_weight: Any, question: Question) -> list[Rows | None]:

@@ -117,15 +117,16 @@ def _look(X: Any, y: Any, sample_weight: Any, request: Request) -> Findings | No
         return None
     table, present, y = open_features(X), np.flatnonzero(weights), _one_column(y)
     sampled = present[:: max(50, len(present) // request.n_sampled)]
-    columns, has_levels = [], []
+    thin, columns, has_levels = open_features(_take(X, sampled) if len(sampled) else X), [], []
     for j, listed in enumerate(request.listed):
         column = table.column(j)
         has_levels.append(bool(listed) or column.codes is not None)
         if has_levels[j]:
             rows = present[_one_of_each(factorize(column)[1][present])]
-        else:  # a column must not look blank unless it is
-            missing = column.missing()
-            rows = np.append(sampled, missing.argmin()) if missing[sampled].all() else sampled
+        elif not len(sampled) or thin.column(j).is_blank():  # a column must not look blank unless it is
+            rows = np.append(sampled, column.missing().argmin())
+        else:
+            rows = sampled
         columns.append(_take(X[:, j] if isinstance(X, np.ndarray) else X.iloc[:, j], rows))
     if request.classifies:
         codes = read_levels(y, "y", None)
