@@ -1,7 +1,9 @@
 """The in-memory tree from a Dask collection. Dask itself is imported only once one is given.
 
-partitions  X, y and weights as matching partitions, and passes over them
+partitions  X, y and weights as matching partitions
+passes      graphs of tasks over them
 reading     what a worker does with one partition
+answers     a partition's sums, merged and packed
 survey      the first pass, which finds the schema
 bins        one node's search
 fitting     levels of searches, then gathered subtrees

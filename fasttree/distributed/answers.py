@@ -44,7 +44,9 @@ def _unpacked(totals: np.ndarray, moments: np.ndarray, *groups: list[np.ndarray]
     listed = np.empty(len(fields[0]), LISTED)
     for name, field in zip(LISTED.names or (), fields, strict=True):
         listed[name] = field
-    return Answer(totals, moments, np.stack(sums, 1, dtype=np.int64), np.stack(extents, 1, dtype=float), listed)
+    return Answer(
+        totals, moments, np.stack(sums, 1, dtype=np.int64), np.stack(extents, 1, dtype=float), listed
+    )
 
 
 def sum_up(X: Any, y: Any, sample_weight: Any, question: Question) -> Answer | None:

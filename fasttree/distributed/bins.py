@@ -14,7 +14,7 @@ from ._verdict import Verdict
 from .reading import check_unchanged
 
 ROWS, MASS, SLOTS = range(3)  # the fields of a set of sums, as in `_stats.pxd`
-_MOST_LISTED = 250_000  # rows of one node's open bins
+_MOST_LISTED = 750_000  # rows of one node's open bins
 _COARSE = 16  # a node is summed again if its targets span this much less than its parent's
 
 
@@ -159,7 +159,7 @@ class Search:
         self._n_open_rows: int = int(n_rows.sum())
         self.ranges = ranges = np.zeros(len(n_rows), RANGE)
         ranges["low"], ranges["high"], ranges["origin"] = low, high, low
-        if self._n_open_rows > min(max(self.node.n_rows * n_columns // 400, 256), _MOST_LISTED):
+        if self._n_open_rows > min(max(self.node.n_rows * n_columns // 256, 256), _MOST_LISTED):
             wanted = n_rows * min(self._bins_a_column * n_columns / self._n_open_rows, 1 / 16)
             ranges["n_bins"] = np.where(n_rows > 16, 2 ** np.round(np.log2(np.maximum(wanted, 4))), 0)
         # Most representable numbers lie next to zero, where few values do. Should the values lie there

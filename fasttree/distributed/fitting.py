@@ -3,7 +3,7 @@
 import heapq
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -17,8 +17,8 @@ from .._surgery import cut, graft
 from .._tree import Tree
 from .answers import Answer, merge, sum_up
 from .bins import MASS, ROWS, SLOTS, Bins, Pending, Search, leaf_arrays
-from .partitions import Partitions, current_workers
-from .reading import Question, check_unchanged, grow_subtrees, hand_over
+from .partitions import by_rows, partitions
+from .reading import Batch, Question, check_unchanged, grow_subtrees, hand_over
 from .survey import survey
 
 _MOST_SUMS = 4_000_000  # in one pass; a level with more takes several
@@ -28,9 +28,12 @@ class Grower:
     """One fit. `sample` and `plan` are as they would be in memory, but the sample has only stand-in rows."""
 
     def __init__(self, estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
-        self._parts, self._verbose = Partitions(X, y, sample_weight), bool(estimator.verbose)
-        self._gather_bytes = _gather_bytes()
-        sample, self._reader, mean = survey(estimator, self._parts, sample_weight is not None)
+        from .passes import Passes  # which imports Dask
+
+        X = by_rows(X, "X")
+        self._passes, self._verbose = Passes(partitions(X, y, sample_weight)), bool(estimator.verbose)
+        self._gather_bytes = _gather_bytes(self._passes.workers())
+        sample, self._reader, mean = survey(estimator, X, self._passes, sample_weight is not None)
         self.sample = sample
         self.plan: Plan = estimator._plan(sample)
         self._grid = np.array(
@@ -81,7 +84,7 @@ class Grower:
 
     def _room(self) -> tuple[int, int]:
         """How many batches of rows may be gathered at once, and the most rows in each."""
-        threads = [worker["nthreads"] for worker in current_workers().values()] or [os.cpu_count() or 1]
+        threads = [worker["nthreads"] for worker in self._passes.workers().values()] or [os.cpu_count() or 1]
         encoded = self.sample.encoded
         row_size = 24 + sum(encoded.column(j).itemsize for j in range(encoded.n_columns))
         # Whatever the limit, no process is given more than two thirds of the rows at once.
@@ -113,7 +116,7 @@ class Grower:
             )
             starts = owners.searchsorted(np.arange(len(nodes) * n_columns + 1)).astype(np.int64)
             details = np.array([search.units for search in asking]), ranges, starts, n_classes
-            answer = self._parts.reduce(sum_up, self._question(top, nodes, details), merge)
+            answer = self._passes.reduce(sum_up, self._question(top, nodes, details), merge)
             check_unchanged(answer is not None)
             bins = _bins_of(answer, ranges, n_classes)
             for place, (first, stop) in enumerate(pairwise(starts[::n_columns])):
@@ -126,24 +129,14 @@ class Grower:
         self, top: Tree, wave: list[list[int]], small: dict[int, Pending], plan: Plan
     ) -> dict[int, Tree]:
         """Bring each batch's rows to one task, which grows their subtrees in memory."""
-        import dask
-
         nodes = [node for batch in wave for node in batch]
         bounds = np.cumsum([0, *map(len, wave)]).tolist()
-        pieces = self._parts.map(hand_over, self._question(top, nodes, bounds))
-        reader, limits = dask.delayed(self._reader, traverse=False), dask.delayed(plan, traverse=False)
-        workers, tasks = list(current_workers()), []
-        for batch, (start, stop) in enumerate(pairwise(bounds)):
-            roots = {at: (small[nodes[at]].depth, small[nodes[at]].n_rows) for at in range(start, stop)}
-            rows = [piece[batch] for piece in pieces]
-            # Every batch has rows everywhere, so left to itself Dask may give them all to one worker.
-            with (
-                dask.annotate(workers=[workers[batch % len(workers)]], allow_other_workers=True)
-                if workers
-                else nullcontext()
-            ):
-                tasks.append(dask.delayed(grow_subtrees)(reader, limits, roots, *rows))
-        return {nodes[place]: tree for trees in dask.compute(*tasks) for place, tree in trees.items()}
+        roots = [(small[node].depth, small[node].n_rows) for node in nodes]
+        batches = [
+            Batch(self._reader, plan, {at: roots[at] for at in range(*ends)}) for ends in pairwise(bounds)
+        ]
+        grown = self._passes.shuffle(hand_over, self._question(top, nodes, bounds), grow_subtrees, batches)
+        return {nodes[place]: tree for trees in grown for place, tree in trees.items()}
 
 
 @contextmanager
@@ -163,16 +156,16 @@ def _progress(verbose: bool, n_rows: int) -> Iterator[Callable[[int, str], None]
         yield report
 
 
-def _gather_bytes() -> int:
+def _gather_bytes(workers: dict[str, dict[str, Any]]) -> int:
     """The size of the largest node that one task may finish in memory."""
     import dask
     from dask.utils import parse_bytes
 
     limit = dask.config.get("fasttree.gather-bytes", None)
     if limit is None:
-        workers = [worker for worker in current_workers().values() if worker["memory_limit"]]
+        limited = [worker for worker in workers.values() if worker["memory_limit"]]
         return min(
-            (worker["memory_limit"] // worker["nthreads"] // 8 for worker in workers), default=128_000_000
+            (worker["memory_limit"] // worker["nthreads"] // 8 for worker in limited), default=128_000_000
         )
     try:
         size = parse_bytes(limit) if isinstance(limit, str | int | float) else -1

@@ -110,16 +110,24 @@ def hand_over(X: Any, y: Any, sample_weight: Any, question: Question) -> list[Ro
     ]
 
 
-def grow_subtrees(
-    reader: Reader, plan: Plan, roots: dict[int, tuple[int, int]], *pieces: Rows | None
-) -> dict[int, Tree]:
-    """Finish the nodes of one batch in memory. `roots` has each one's depth and number of rows, by place."""
+@dataclass(frozen=True)
+class Batch:
+    """Nodes for one task to finish."""
+
+    reader: Reader
+    plan: Plan
+    roots: dict[int, tuple[int, int]]  # each one's depth and number of rows, by place
+
+
+def grow_subtrees(batch: Batch, *pieces: Rows | None) -> dict[int, Tree]:
+    """Finish the nodes of one batch in memory."""
+    reader, plan = batch.reader, batch.plan
     given = [piece for piece in pieces if piece is not None and len(piece.places)]
     check_unchanged(bool(given))
     rows = _joined(given)
     order = np.argsort(rows.places, kind="stable")
     places, trees = rows.places[order], {}
-    for place, (depth, n_rows) in roots.items():
+    for place, (depth, n_rows) in batch.roots.items():
         start, stop = places.searchsorted(np.array([place, place + 1], places.dtype))
         check_unchanged(stop - start == n_rows)
         own = rows if n_rows == len(places) else rows.take(order[start:stop])

@@ -5,7 +5,7 @@ would any table, so the schema, the checks and the warnings are the in-memory on
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -16,8 +16,11 @@ from .._schema import read_labels, read_levels, read_numbers, read_table
 from .._schema.levels import factorize
 from .._schema.table import open_features
 from .._table import check_row_count
-from .partitions import Partitions, is_frame
+from .partitions import is_frame
 from .reading import Reader, read_part_weights
+
+if TYPE_CHECKING:
+    from .passes import Passes
 
 _SAMPLED_ROWS = 4096
 
@@ -42,22 +45,20 @@ class Findings:
     mean: float = 0.0
 
 
-def survey(estimator: Any, parts: Partitions, weighted: bool) -> tuple[Sample, Reader, float]:
+def survey(estimator: Any, X: Any, passes: "Passes", weighted: bool) -> tuple[Sample, Reader, float]:
     """A sample of stand-in rows with the table's totals, how to read a partition, and the mean target."""
-    import dask
-
-    zeros = _row_of_zeros(parts.X)
+    zeros = _row_of_zeros(X)
     schema, _ = read_table(
         zeros, categorical_features=estimator.categorical_features, levels=estimator._levels
     )
-    request = Request(schema.n_levels >= 0, is_classifier(estimator), max(8, _SAMPLED_ROWS // len(parts)))
-    found: list[Findings] = [part for part in dask.compute(*parts.map(_look, request)) if part is not None]
+    request = Request(schema.n_levels >= 0, is_classifier(estimator), max(8, _SAMPLED_ROWS // len(passes)))
+    found: list[Findings] = [part for part in passes.map(_look, request) if part is not None]
     n_rows = int(sum(part.n_rows.sum() for part in found))
     if n_rows == 0:
         which = " with a non-zero sample_weight" if found else ""
         raise ValueError(f"X has no rows{which}. Give at least one.")
     check_row_count(n_rows)
-    sample = estimator._sample(*_stand_in(parts.X, found, n_rows), None)
+    sample = estimator._sample(*_stand_in(X, found, n_rows), None)
 
     counts, weights = np.zeros((2, max(sample.n_classes, 1)))
     for part in found:

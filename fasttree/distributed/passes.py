@@ -1,0 +1,173 @@
+"""Passes over the partitions, as graphs of plain tasks that Dask can place anywhere, and redo."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from operator import getitem
+from typing import Any
+from uuid import uuid4
+
+import dask.threaded
+from dask.base import get_scheduler
+from dask.core import get_dependencies
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
+from dask.task_spec import Alias, DataNode, Task, TaskRef
+
+_FAN_IN = 4
+_MOST_FUSED = 16  # a partition that takes more tasks than this may gain from running them side by side
+
+
+def _current_client() -> Any:
+    """The client that `compute` would use, or None if that is a local scheduler."""
+    owner = getattr(get_scheduler(), "__self__", None)
+    return owner if hasattr(owner, "scheduler_info") else None
+
+
+class Passes:
+    """Each pass calls a `function(X, y, weights, request)` on every partition.
+
+    The call and the tasks that make its partition are fused into one. Were they apart, an idle worker
+    could take the call, and the partition would cross the network.
+    """
+
+    def __init__(self, parts: list[tuple[Any, Any, Any]]) -> None:
+        """Each of the `parts` is a partition's X, y and weights, delayed or plain."""
+        delayed = [[value for value in part if isinstance(value, Delayed)] for part in parts]
+        graphs = {id(value.dask): value.dask for part in delayed for value in part}
+        self._graph = HighLevelGraph.merge(*graphs.values())
+        self._arguments = [
+            [TaskRef(value.key) if isinstance(value, Delayed) else value for value in part] for part in parts
+        ]
+        self._makers: list[list[Any]] = [[] for _ in parts]
+        if not any(layer.annotations for layer in self._graph.layers.values()):  # fusing would lose them
+            tasks = dict(self._graph)
+            self._makers = _makers(tasks, [[value.key for value in part] for part in delayed])
+            for maker in (maker for makers in self._makers for maker in makers):
+                del tasks[maker.key]
+            self._graph = HighLevelGraph.merge(tasks)
+
+    def __len__(self) -> int:
+        return len(self._arguments)
+
+    def workers(self) -> dict[str, dict[str, Any]]:
+        """By address; none with a local scheduler."""
+        client = _current_client()
+        return {} if client is None else client.scheduler_info(n_workers=-1)["workers"]
+
+    def map(self, function: Callable[..., Any], request: Any) -> list[Any]:
+        """The result for each partition."""
+        graph, keys = self._calls(function, request)
+        return list(_get(graph, keys))
+
+    def reduce(self, function: Callable[..., Any], request: Any, merge: Callable[..., Any]) -> Any:
+        """The results merged, a few at a time and in any order."""
+        (graph, keys), client = self._calls(function, request), _current_client()
+        if client is not None and len(keys) > _FAN_IN:
+            return _merge_in_place(client, set(client.get(graph, keys, sync=False)), merge)
+        merges, key = _merges(map(TaskRef, keys), merge)
+        return _get(_with(graph, merges), key)
+
+    def shuffle(
+        self, split: Callable[..., Any], request: Any, finish: Callable[..., Any], details: list[Any]
+    ) -> list[Any]:
+        """`split` gives a piece for each of `details`. Returns each `finish(detail, *pieces)`."""
+        graph, keys = self._calls(split, request)
+        # Dask knows by this name that taking a piece is quick, and leaves it with the worker that has it.
+        taking, finishing = _name("split-shuffle"), _name(finish.__name__)
+        pieces, batches = [], []
+        for batch, detail in enumerate(details):
+            own = [Task((taking, batch, i), getitem, TaskRef(key), batch) for i, key in enumerate(keys)]
+            batches.append(Task((finishing, batch), finish, detail, *(piece.ref() for piece in own)))
+            pieces += own
+        graph, workers = _with(graph, pieces), list(self.workers())
+        for batch, task in enumerate(batches):
+            # Every batch has pieces everywhere, so left to itself Dask may give them all to one worker.
+            home = (
+                {"workers": [workers[batch % len(workers)]], "allow_other_workers": True} if workers else None
+            )
+            graph = _with(graph, [task], home)
+        return list(_get(graph, [task.key for task in batches]))
+
+    def _calls(self, function: Callable[..., Any], request: Any) -> tuple[HighLevelGraph, list[Any]]:
+        name, shared = _name(function.__name__), DataNode(_name("request"), request)
+        calls = [
+            Task.fuse(*makers, Task((name, i), function, *arguments, shared.ref()))
+            for i, (makers, arguments) in enumerate(zip(self._makers, self._arguments, strict=True))
+        ]
+        return _with(self._graph, [shared, *calls]), [call.key for call in calls]
+
+
+def _name(prefix: str) -> str:
+    return f"{prefix}-{uuid4().hex}"
+
+
+def _get(graph: Any, keys: Any) -> Any:
+    return (get_scheduler() or dask.threaded.get)(graph, keys)
+
+
+def _with(graph: HighLevelGraph, tasks: list[Any], annotations: Any = None) -> HighLevelGraph:
+    name, layer = _name("layer"), MaterializedLayer({task.key: task for task in tasks}, annotations)
+    return HighLevelGraph({**graph.layers, name: layer}, {**graph.dependencies, name: set(graph.layers)})
+
+
+def _makers(tasks: dict[Any, Any], outputs: list[list[Any]]) -> list[list[Any]]:
+    """For each partition, given its keys, the tasks that lead to it and to nothing else."""
+    needs = {key: get_dependencies(tasks, key) for key in tasks}
+    uses = Counter(key for keys in (*needs.values(), *outputs) for key in keys)
+
+    def makers_of(keys: list[Any]) -> list[Any]:
+        waiting, own_uses, makers = list(keys), Counter[Any](), []
+        while waiting and len(makers) <= _MOST_FUSED:
+            key = waiting.pop()
+            own_uses[key] += 1
+            if (
+                own_uses[key] == uses[key]
+                and isinstance(tasks.get(key), Task | Alias)
+                and tasks[key].key == key
+            ):
+                makers.append(tasks[key])
+                waiting += needs[key]
+        return [] if waiting else makers
+
+    return list(map(makers_of, outputs))
+
+
+def _merges(results: Iterable[Any], merge: Callable[..., Any]) -> tuple[list[Any], Any]:
+    """A tree of tasks, and the key of its root."""
+    waiting, tasks, name = list(results), list[Any](), _name("merge")
+    while waiting[1:] or not tasks:
+        tasks.append(Task((name, len(tasks)), merge, *waiting[:_FAN_IN]))
+        waiting = [*waiting[_FAN_IN:], tasks[-1].ref()]
+    return tasks, tasks[-1].key
+
+
+def _merge_in_place(client: Any, futures: set[Any], merge: Callable[..., Any]) -> Any:
+    """Each worker first merges all that it computed. A fixed tree of merges would move half of them."""
+    from distributed import as_completed
+
+    held = defaultdict[str, list[Any]](list)
+
+    def merge_group(group: list[Any]) -> None:
+        merged = client.submit(merge, *group, pure=False, priority=1)
+        futures.difference_update(group)
+        futures.add(merged)
+        group[:] = [merged]
+
+    try:
+        for finished in as_completed(futures).batches():
+            holders = client.who_has(finished)
+            for future in finished:
+                if future.status == "error":
+                    future.result()
+                group = held[min(holders.get(future.key, ()), default="lost")]
+                group.append(future)
+                if len(group) == _FAN_IN:
+                    merge_group(group)
+        for group in held.values():
+            if group[1:]:
+                merge_group(group)
+        tasks, key = _merges(futures, merge)
+        return client.get({task.key: task for task in tasks}, key)
+    finally:  # after Ctrl-C or an error, a traceback would keep them, and so keep the workers busy
+        for future in futures:
+            future.release()
