@@ -5,12 +5,15 @@ are all the bytes between the workers, the scheduler and the client, so keep the
 """
 
 import argparse
+import math
 import os
 import re
 import tempfile
 import time
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import dask
 import dask.array as da
@@ -24,11 +27,14 @@ from measure import REPEATS, Result
 from table import describe_machine, megabytes, seconds, times
 
 from fasttree import CARTClassifier
+from fasttree.distributed import bins, fitting, passes
 
 N_WORKERS, MEMORY_LIMIT = 2, 700_000_000
 N_FILES, FILE_ROWS, N_COLUMNS = 200, 130_000, 28
 COLUMNS = [f"x{j}" for j in range(N_COLUMNS)]
+TARGETS = "dense", "noise"
 MOST_MOVED, MOST_RATIO = 0.2, 5
+LOW_LIMIT = 20_000_000  # a gather limit that leaves more levels to the passes
 
 
 @contextmanager
@@ -44,7 +50,7 @@ def fresh_workers(scale):
             scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
         ) as cluster,
         Client(cluster) as client,
-        dask.config.set({"fasttree.gather-bytes": int(MEMORY_LIMIT / 8 * scale)}),
+        dask.config.set({} if scale == 1 else {"fasttree.gather-bytes": int(MEMORY_LIMIT / 8 * scale)}),
     ):
         client.run(warm_up)
         yield client
@@ -70,67 +76,154 @@ def bytes_sent():
     return psutil.net_io_counters(pernic=True)["lo"].bytes_sent
 
 
-def timed(work):
-    start = time.perf_counter()
-    outcome = work()
-    return Result(time.perf_counter() - start), outcome
+@dataclass
+class Fit:
+    model: CARTClassifier = None
+    seconds: float = 0.0
+    n_passes: int = 0
+    n_levels: int = 0  # that were split where the rows lie
+    n_bins: int = 0
+    rating_seconds: float = 0.0  # that the client took over those bins
+
+
+def watched_fit(X, y, **parameters):
+    fit, calls, graft, hear = Fit(), passes.Passes._calls, fitting.graft, bins.Search.hear
+
+    def count_pass(*arguments):
+        fit.n_passes += 1
+        return calls(*arguments)
+
+    def count_levels(top, scions):
+        fit.n_levels = int(top.depths.max())
+        return graft(top, scions)
+
+    def time_rating(search, total, moments, found):
+        start = time.thread_time()
+        hear(search, total, moments, found)
+        fit.n_bins += len(found.low)
+        fit.rating_seconds += time.thread_time() - start
+
+    with (
+        patch.object(passes.Passes, "_calls", count_pass),
+        patch.object(fitting, "graft", count_levels),
+        patch.object(bins.Search, "hear", time_rating),
+    ):
+        start = time.perf_counter()
+        fit.model = CARTClassifier(**parameters).fit(X, y)
+        fit.seconds = time.perf_counter() - start
+    return fit
+
+
+def best_fit(X, y, **parameters):
+    return min((watched_fit(X, y, **parameters) for _ in range(REPEATS)), key=lambda fit: fit.seconds)
+
+
+def same_tree(model, expected):
+    return all(
+        np.array_equal(getattr(model.tree_, name), getattr(expected.tree_, name))
+        for name in ("feature", "threshold", "n_node_samples")
+    )
+
+
+def yes_if(holds):
+    return "yes" if holds else "no"
 
 
 def beyond_memory(folder, target, table_bytes, scale):
     with fresh_workers(scale) as client:
-        table, processes = dd.read_parquet(folder), client.run(os.getpid)
+        # Reading ahead is meant for remote storage, and PyArrow 27 can wait for ever on its own thread.
+        table, processes = dd.read_parquet(folder, read={"pre_buffer": False}), client.run(os.getpid)
         Path("/proc/self/clear_refs").write_text("5")
         before = bytes_sent()
-        result, model = timed(lambda: CARTClassifier(max_depth=3).fit(table[COLUMNS], table[target]))
+        fit = watched_fit(table[COLUMNS], table[target], max_depth=3)
         moved, peaks = bytes_sent() - before, client.run(peak_memory).values()
         if client.run(os.getpid) != processes:
             raise RuntimeError("A worker was restarted, so its peak memory is unknown.")
-    return {
+    return fit, {
         "Target": target,
-        "Leaves": model.get_n_leaves(),
-        "Time": seconds(result),
+        "Levels by passes": fit.n_levels,
+        "Passes": fit.n_passes,
+        "Time": seconds(Result(fit.seconds)),
         "Peak of each worker": ", ".join(map(megabytes, peaks)),
         "Peak of client and scheduler": megabytes(peak_memory()),
         "Moved": megabytes(moved),
         "Share of the table": f"{moved / table_bytes:.1%}",
-        f"Under {MOST_MOVED:.0%}": "yes" if moved < MOST_MOVED * table_bytes else "no",
+        f"Under {MOST_MOVED:.0%}": yes_if(moved < MOST_MOVED * table_bytes),
     }
+
+
+def persisted(client, values):
+    pieces = np.array_split(values, 2 * N_WORKERS)
+    homes = list(client.nthreads()) * 2
+    futures = [client.scatter([piece], workers=home)[0] for piece, home in zip(pieces, homes, strict=True)]
+    chunks = [
+        da.from_delayed(future, piece.shape, piece.dtype)
+        for future, piece in zip(futures, pieces, strict=True)
+    ]
+    array = da.concatenate(chunks).persist()
+    wait(array)
+    return array
 
 
 def beside_memory(scale):
+    """The in-memory fit, and a row of the table for each gather limit."""
     X, y = workloads.dense(int(1_000_000 * scale))
-
-    def best_fit(X, y, **parameters):
-        fits = [timed(lambda: CARTClassifier(max_depth=10, **parameters).fit(X, y)) for _ in range(REPEATS)]
-        return min(fits, key=lambda fit: fit[0].seconds)
-
-    def scattered(client, values):
-        pieces = np.array_split(values, 2 * N_WORKERS)
-        futures = client.scatter(pieces)
-        wait(futures)
-        return da.concatenate(
-            [
-                da.from_delayed(future, piece.shape, piece.dtype)
-                for future, piece in zip(futures, pieces, strict=True)
-            ]
-        )
-
-    in_memory, expected = best_fit(X, y, n_jobs=N_WORKERS)
+    in_memory, rows = best_fit(X, y, max_depth=10, n_jobs=N_WORKERS), []
     with fresh_workers(scale) as client:
-        on_workers, model = best_fit(scattered(client, X), scattered(client, y))
-    ratio = on_workers.seconds / in_memory.seconds
-    same = all(
-        np.array_equal(getattr(model.tree_, name), getattr(expected.tree_, name))
-        for name in ("feature", "threshold", "n_node_samples")
+        X, y = persisted(client, X), persisted(client, y)
+        for limit in None, int(LOW_LIMIT * scale):
+            with dask.config.set({"fasttree.gather-bytes": limit} if limit else {}):
+                fit = best_fit(X, y, max_depth=10)
+            ratio = fit.seconds / in_memory.seconds
+            rows.append(
+                {
+                    "Gather limit": megabytes(limit) if limit else "default",
+                    "Levels by passes": fit.n_levels,
+                    "Passes": fit.n_passes,
+                    f"{N_WORKERS} workers": seconds(Result(fit.seconds)),
+                    f"In memory, {N_WORKERS} threads": seconds(Result(in_memory.seconds)),
+                    "Ratio": times(ratio),
+                    f"Within {MOST_RATIO}x": yes_if(ratio <= MOST_RATIO),
+                    "Same tree": yes_if(same_tree(fit.model, in_memory.model)),
+                }
+            )
+    return in_memory, rows
+
+
+def billion_rows(fit, n_rows, subtree_seconds, cores=256, limit=500e6):
+    """From the dense fit on `n_rows` rows of Parquet, and the core-seconds a row of ten levels in memory."""
+    n, size = 1e9, 1e9 * (4 * N_COLUMNS + 24)
+    row_seconds, bin_seconds = (
+        N_WORKERS * fit.seconds / fit.n_passes / n_rows,
+        fit.rating_seconds / fit.n_bins,
     )
-    return {
-        "Rows": f"{len(y):,}",
-        f"In memory, {N_WORKERS} threads": seconds(in_memory),
-        f"{N_WORKERS} workers": seconds(on_workers),
-        "Ratio": times(ratio),
-        f"Within {MOST_RATIO}x": "yes" if ratio <= MOST_RATIO else "no",
-        "Same tree": "yes" if same else "no",
-    }
+    n_levels, n_waves = math.ceil(math.log2(size / limit)), math.ceil(size / limit / cores)
+    n_bins = [N_COLUMNS * math.sqrt(n * 2**depth) for depth in range(n_levels)]
+    n_passes = 3 * sum(math.ceil(4 * each / fitting._MOST_SUMS) for each in n_bins)
+    a_pass = f"{row_seconds * 1e6:.2f} us x 1e9 / {cores}", row_seconds * n / cores
+    parts = [
+        (
+            f"Survey and {n_levels} levels",
+            f"(1 + {n_passes}) passes x {a_pass[0]}",
+            (1 + n_passes) * a_pass[1],
+        ),
+        (
+            "Rating bins on the client",
+            f"3 x {sum(n_bins) / 1e6:.0f} million bins x {bin_seconds * 1e6:.2f} us",
+            3 * sum(n_bins) * bin_seconds,
+        ),
+        (f"Gathering {size / 1e9:.0f} GB", f"{n_waves} waves x {a_pass[0]}", n_waves * a_pass[1]),
+        (
+            "Ten more levels in memory",
+            f"{subtree_seconds * 1e6:.2f} us x 1e9 / {cores}",
+            subtree_seconds * n / cores,
+        ),
+    ]
+    parts.append(("Total", "", sum(part[2] for part in parts)))
+    print_table(
+        f"An estimate only: a billion rows on {cores} cores, with a gather limit of {megabytes(limit)}",
+        [{"Part": name, "Arithmetic": sum_, "Time": f"{time_:,.0f} s"} for name, sum_, time_ in parts],
+    )
 
 
 def print_table(title, rows):
@@ -142,7 +235,9 @@ def print_table(title, rows):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1.0, help="the share of each table's rows to use")
-    scale = parser.parse_args().scale
+    parser.add_argument("--check", action="store_true", help="fit the Parquet table in memory too (10 GB)")
+    arguments = parser.parse_args()
+    scale = arguments.scale
     if not 0.001 <= scale <= 1:
         parser.error(f"--scale is {scale}; give a number from 0.001 to 1")
     print(describe_machine(), f"Dask {dask.__version__}.")
@@ -156,12 +251,25 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         writes = [dask.delayed(write_file)(folder, seed, file_rows) for seed in range(n_files)]
         dask.compute(writes, scheduler="processes", num_workers=N_WORKERS)
-        print_table(
-            f"The first three levels from Parquet: {n_files * file_rows:,} rows of {N_COLUMNS} columns, "
-            f"{megabytes(table_bytes)}, {times(table_bytes / (N_WORKERS * MEMORY_LIMIT))} the workers' limit",
-            [beyond_memory(folder, target, table_bytes, scale) for target in ("dense", "noise")],
+        fits, rows = zip(
+            *(beyond_memory(folder, target, table_bytes, scale) for target in TARGETS), strict=True
         )
-    print_table(f"Dense at depth 10, already on the workers; best of {REPEATS}", [beside_memory(scale)])
+        if arguments.check:
+            table = pd.read_parquet(folder)
+            for fit, row in zip(fits, rows, strict=True):
+                expected = CARTClassifier(max_depth=3, n_jobs=N_WORKERS).fit(
+                    table[COLUMNS], table[row["Target"]]
+                )
+                row["Same tree"] = yes_if(same_tree(fit.model, expected))
+            del table
+    print_table(
+        f"The first three levels from Parquet: {n_files * file_rows:,} rows of {N_COLUMNS} columns, "
+        f"{megabytes(table_bytes)}, {times(table_bytes / (N_WORKERS * MEMORY_LIMIT))} the workers' limit",
+        rows,
+    )
+    in_memory, rows = beside_memory(scale)
+    print_table(f"Dense at depth 10: {1e6 * scale:,.0f} rows already on the workers, best of {REPEATS}", rows)
+    billion_rows(fits[0], n_files * file_rows, N_WORKERS * in_memory.seconds / (1e6 * scale))
 
 
 if __name__ == "__main__":
