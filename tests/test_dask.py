@@ -5,7 +5,11 @@ import pickle
 import re
 import subprocess
 import sys
+import threading
+import time
+from collections import Counter
 from itertools import pairwise
+from signal import SIGINT
 
 import numpy as np
 import pandas as pd
@@ -248,6 +252,13 @@ def test_columns_that_are_blank_in_some_partitions_or_in_all():
     check(CARTClassifier(max_depth=4), X, y)
 
 
+@pytest.mark.parametrize("criterion", ["gini", "squared_error"])
+def test_a_partition_of_several_blocks(criterion):
+    X, y = numbers(70_000, criterion, signal=0.1, n_columns=3)
+    X[::5, 0] = np.nan
+    check(cart(criterion, max_depth=3), X.astype(np.float32), y, ends=[], gather=0)
+
+
 def test_dates_with_a_zone_and_durations():
     X, y = numbers(1000)
     spans = pd.to_timedelta((X[:, :2].T * 1e6).round().ravel(), "s")
@@ -346,6 +357,29 @@ def test_a_split_on_noise_fetches_a_small_part_of_the_values(monkeypatch, criter
     X, y = numbers(200_000, criterion, signal=0)
     check(cart(criterion, max_depth=1), X, y)
     assert 0 < sum(fetched) < X.size / 50
+
+
+def test_a_partition_is_made_once_a_pass_in_the_task_that_reads_it():
+    X, y = numbers(600)
+    made, tasks = Counter(), Counter()
+
+    def make(block, block_id):
+        made[block_id[0]] += 1
+        return block
+
+    table = da.from_array(np.column_stack([X, y]), (100, 5)).map_blocks(make, meta=X[:0])
+    with dask.callbacks.Callback(pretask=lambda key, *_: tasks.update([dask.utils.key_split(key)])):
+        model = CARTClassifier(max_depth=1).fit(table[:, :4], table[:, 4])
+    assert_same_model(model, CARTClassifier(max_depth=1).fit(X, y * 1.0))
+    assert "make" not in tasks
+    assert made == dict.fromkeys(range(6), (tasks["look"] + tasks["sum_up"]) // 6)
+
+
+def test_partitions_that_share_their_sources():
+    X, y = numbers(900)
+    table = da.from_array(np.column_stack([X, y]), (170, 2)).map_blocks(np.copy).rechunk((250, 5))
+    expected = CARTClassifier(max_depth=3).fit(X, y * 1.0)
+    assert_same_model(clone(expected).fit(table[:, :4], table[:, 4]), expected)
 
 
 def test_verbose_shows_depths_and_rows(capsys):
@@ -530,6 +564,28 @@ def test_persisted_arrays_with_the_default_limit(client):
     assert_array_equal(model.predict(spread(X)).compute(), y)
 
 
+def test_annotations_on_the_collection_are_kept(client):
+    X, y = numbers(400)
+    home = min(client.nthreads())
+
+    def make(block):
+        assert distributed.get_worker().address == home
+        return block
+
+    rows = da.from_array(X, (50, 4))
+    with dask.annotate(workers=[home]):
+        rows = rows.map_blocks(make, meta=X[:0])
+    assert_same_model(CARTClassifier(max_depth=1).fit(rows, y), CARTClassifier(max_depth=1).fit(X, y))
+
+
+def test_a_shuffled_frame(client):
+    X, y = numbers(400)
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(y=y)
+    table = dd.from_pandas(frame, npartitions=3).shuffle("y")
+    model = CARTClassifier(max_depth=1).fit(table[list("abcd")], table["y"])
+    assert_same_model(model, CARTClassifier(max_depth=1).fit(frame[list("abcd")], y))
+
+
 def test_an_error_on_a_worker_reaches_the_caller(client, tmp_path):
     def read_once(block):
         (tmp_path / repr(block[0, 0])).touch(exist_ok=False)
@@ -538,6 +594,38 @@ def test_an_error_on_a_worker_reaches_the_caller(client, tmp_path):
     X, y = numbers(600)
     with pytest.raises(FileExistsError):
         CARTClassifier().fit(da.from_array(X, (100, 4)).map_blocks(read_once, meta=X[:0]), y)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="sends a POSIX signal")
+@pytest.mark.parametrize("reads_before", [1, 41], ids=["survey", "search"])
+def test_ctrl_c_stops_the_fit_and_leaves_the_client_usable(client, tmp_path, reads_before):
+    X, y = numbers(4000)
+    reads, pressed = tmp_path / "reads", []
+
+    def read(block):
+        with reads.open("a") as log:
+            log.write(".")
+        time.sleep(0.2 * (reads.stat().st_size >= reads_before))
+        return block
+
+    def press():
+        deadline = time.monotonic() + 60
+        while reads.stat().st_size < reads_before and time.monotonic() < deadline:
+            time.sleep(0.01)
+        pressed.append(time.monotonic())
+        os.kill(os.getpid(), SIGINT)
+
+    reads.write_text("")
+    thread = threading.Thread(target=press)
+    thread.start()
+    with pytest.raises(KeyboardInterrupt) as interrupt:  # kept, as a notebook keeps its last traceback
+        CARTClassifier().fit(da.from_array(X, (100, 4)).map_blocks(read, meta=X[:0]), y)
+    assert time.monotonic() - pressed[0] < 1
+    thread.join()
+    check(CARTClassifier(max_depth=1), X, y, ends=[0.5])
+    assert reads.stat().st_size < reads_before + 20
+    assert not any(client.processing().values())
+    del interrupt
 
 
 @pytest.mark.parametrize("moment", ["search", "gather"])

@@ -116,7 +116,7 @@ def _makers(tasks: dict[Any, Any], outputs: list[list[Any]]) -> list[list[Any]]:
     uses = Counter(key for keys in (*needs.values(), *outputs) for key in keys)
 
     def makers_of(keys: list[Any]) -> list[Any]:
-        waiting, own_uses, makers = list(keys), Counter[Any](), []
+        waiting, own_uses, makers = list(keys), Counter[Any](), list[Any]()
         while waiting and len(makers) <= _MOST_FUSED:
             key = waiting.pop()
             own_uses[key] += 1
