@@ -131,7 +131,7 @@ def yes_if(holds):
 
 def beyond_memory(folder, target, table_bytes, scale):
     with fresh_workers(scale) as client:
-        # Reading ahead is meant for remote storage, and PyArrow 27 can wait for ever on its own thread.
+        # Reading ahead is meant for remote storage, and a worker has frozen while it waited for that.
         table, processes = dd.read_parquet(folder, read={"pre_buffer": False}), client.run(os.getpid)
         Path("/proc/self/clear_refs").write_text("5")
         before = bytes_sent()
