@@ -82,17 +82,10 @@ RAW_FLIGHTS = call(inputs.flights)
 LIKE_RPART = {"missing": "surrogate", "risk": "error", "category_penalty": 0, "prune": "cv", "cp": 0.00002}
 LIKE_RPART |= {"min_samples_split": 20, "min_samples_leaf": 7, "max_depth": 30}
 
-# Equal runs are measured once, whichever groups they are in. Groups that share runs are kept close
-# together, so that the two sides of a ratio are timed under like conditions.
+# A peer's run is measured once, whichever groups it is in.
 GROUPS = {
     "core": Group(
         "Whole fit on one thread",
-        "scikit-learn",
-        [aim(DENSE_10, 30), aim(DENSE, 30), aim(FRIEDMAN, 15), aim(FASHION, 7), aim(FLIGHTS, 6)],
-        layout="portable",
-    ),
-    "broad": Group(
-        "Whole fit on one thread, against the higher targets",
         "scikit-learn",
         [
             aim(DENSE_10, 60),
@@ -109,6 +102,12 @@ GROUPS = {
             aim(versus_sklearn("wide", dense(rows=2000, features=5000)), 5),
             aim(versus_sklearn("iris", call(inputs.iris)), 1),
         ],
+    ),
+    "portable": Group(
+        "The portable path, without AVX2",
+        "scikit-learn",
+        [DENSE_10, DENSE, FRIEDMAN, FASHION, FLIGHTS],
+        layout="portable",
     ),
     "threads": Group(
         "Two threads", "One thread", [on_two_threads(DENSE_10, 1.7), on_two_threads(DENSE, 1.7)]
@@ -128,7 +127,7 @@ GROUPS = {
             versus_random_columns("two-valued", inputs.two_valued_columns),
         ],
     ),
-    "growth": Group("Ten times the rows", "A tenth of the rows", [TEN_MILLION], layout="growth"),
+    "growth": Group("Ten times the rows", "A tenth of the rows", [TEN_MILLION], layout="cost"),
     "growth-memory": Group(
         "Peak memory beyond an input of 10,000,000 x 28",
         "scikit-learn",
@@ -139,6 +138,7 @@ GROUPS = {
         "A raw frame with strings",
         "Integer codes",
         [Case("flights-raw", ours(call(inputs.flights)), FLIGHTS.ours, 1 / 1.5)],
+        layout="cost",
     ),
     "memory": Group(
         "Peak memory beyond the input",
@@ -170,6 +170,7 @@ GROUPS = {
         'prune="1se" with ten folds',
         "One plain fit",
         [against_plain_fit(case) for case in (DENSE, FRIEDMAN, FLIGHTS)],
+        layout="cost",
     ),
     "rpart": Group(
         "Surrogates, ten folds and cp=0.00002",

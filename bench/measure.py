@@ -16,7 +16,7 @@ import learners
 
 REPEATS = 3
 SLOW = 1.0  # a peer that takes more seconds than this is timed once
-BRIEF = 0.3  # quick work is repeated until it has taken this many seconds in all
+BRIEF = 2.0  # quick work is repeated until it has taken this many seconds in all
 
 
 class Call(NamedTuple):

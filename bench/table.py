@@ -6,6 +6,7 @@ import os
 import platform
 import re
 import sys
+from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
@@ -27,8 +28,15 @@ def megabytes(size):
     return "-" if size is None else f"{size / 1e6:,.1f} MB"
 
 
+@cache
+def both(case, scale):
+    """Two runs of ours are timed afresh, one after the other, since a shared machine's pace drifts."""
+    timed = measure.__wrapped__ if case.other.is_ours else measure
+    return timed(case.ours, scale), timed(case.other, scale)
+
+
 def speed(case, other_name, scale):
-    ours, other = measure(case.ours, scale), measure(case.other, scale)
+    ours, other = both(case, scale)
     ratio = other.seconds / ours.seconds
     return {
         "fasttree": seconds(ours),
@@ -41,9 +49,7 @@ def speed(case, other_name, scale):
 
 
 def portable(case, other_name, scale):
-    row, result = speed(case, other_name, scale), measure(case.ours.but(portable=True), scale)
-    ratio = measure(case.other, scale).seconds / result.seconds
-    return row | {"Portable path": f"{seconds(result)} ({times(ratio)})"}
+    return speed(case._replace(ours=case.ours.but(portable=True)), other_name, scale)
 
 
 def memory(case, other_name, scale):
@@ -61,25 +67,26 @@ def accuracy(case, other_name, scale):
     return speed(case, other_name, scale) | {"Held-out accuracy": " / ".join(scores)}
 
 
-def growth(case, other_name, scale):
+def cost(case, other_name, scale):
     """Like `speed`, but the ratio is turned over: how many times longer our run takes."""
-    ratio = measure(case.ours, scale).seconds / measure(case.other, scale).seconds
+    ours, other = both(case, scale)
+    ratio = ours.seconds / other.seconds
     return speed(case, other_name, scale) | {"Ratio": times(ratio), "Target": f"<= {times(1 / case.target)}"}
 
 
 def serial(case, other_name, scale):
     """With several threads, the calling one does only what is not shared out. Amdahl's law gives the cap."""
-    alone, whole = measure(case.ours, scale).serial, measure(case.other, scale)
-    share, cores = alone / whole.seconds, dict(case.ours.learner.keywords)["n_jobs"]
+    threaded, whole = both(case, scale)
+    share, cores = threaded.serial / whole.seconds, dict(case.ours.learner.keywords)["n_jobs"]
     return {
-        "Calling thread": f"{1000 * alone:.1f} ms",
+        "Calling thread": f"{1000 * threaded.serial:.1f} ms",
         other_name: seconds(whole),
         "Serial share": f"{share:.1%}",
         f"Speed-up allowed on {cores} cores": times(1 / (share + (1 - share) / cores)),
     }
 
 
-LAYOUTS = {layout.__name__: layout for layout in (speed, portable, memory, accuracy, growth, serial)}
+LAYOUTS = {layout.__name__: layout for layout in (speed, portable, memory, accuracy, cost, serial)}
 
 
 def installed(packages):
