@@ -1,0 +1,52 @@
+# shellcheck shell=bash
+# Sourced by the scripts beside it. Moves to the checkout's root, and makes a scratch folder that ends with them.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+unset PYTHONPATH FASTTREE_BUILD
+scratch=$(mktemp -d)
+trap 'wait; rm -rf "$scratch"' EXIT
+mkdir "$scratch/bin"
+export PATH="$scratch/bin:$PATH"
+
+step() {
+    printf '\n== [%d:%02d] %s\n' $((SECONDS / 60)) $((SECONDS % 60)) "$*"
+}
+
+# install_debian PACKAGE...
+install_debian() {
+    local as_root=(env DEBIAN_FRONTEND=noninteractive)
+    ((EUID == 0)) || as_root=(sudo "${as_root[@]}")
+    "${as_root[@]}" apt-get update -q
+    "${as_root[@]}" apt-get install -qy --no-install-recommends "$@"
+}
+
+# need PROGRAM:PACKAGE...  Installs the Debian package of each program that is not on the PATH.
+need() {
+    local pair absent=()
+    for pair; do
+        command -v "${pair%:*}" >/dev/null || absent+=("${pair#*:}")
+    done
+    ((${#absent[@]} == 0)) || install_debian "${absent[@]}"
+}
+
+need_uv() {
+    command -v uv >/dev/null && return
+    python3 -m venv "$scratch/uv"
+    "$scratch/uv/bin/pip" install -q uv
+    ln -s "$scratch/uv/bin/uv" "$scratch/bin/uv"
+}
+
+# new_environment FOLDER [INTERPRETER]  An empty virtual environment; an existing one is kept.
+new_environment() {
+    "${2:-python3}" -m venv --without-pip "$1"
+}
+
+# install_requirements FOLDER [UV OPTION...]  All that pyproject.toml asks for to build and test fasttree.
+install_requirements() {
+    python3 - >"$scratch/build-requirements.txt" <<'PYTHON'
+import tomllib
+with open("pyproject.toml", "rb") as file:
+    print(*tomllib.load(file)["build-system"]["requires"], sep="\n")
+PYTHON
+    uv pip install --python "$1" -r "$scratch/build-requirements.txt" -r pyproject.toml --extra test "${@:2}"
+}
