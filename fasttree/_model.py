@@ -77,8 +77,18 @@ class Model:
         return [slice(start, stop) for start, stop in zip([0, *stops], stops, strict=False)]
 
     @cached_property
+    def first_labels(self) -> np.ndarray:
+        """The label in the tree of each output's first class."""
+        return np.array([part.start for part in self.outputs], np.int32)
+
+    @cached_property
     def ids(self) -> Ids:
         return Ids(self.tree, self.schema.n_levels)
+
+    @property
+    def n_leaves(self) -> int:
+        """Empty ones included."""
+        return int(self.tree.is_leaf.sum() + self.ids.n_empty.sum())
 
     def spelled_out(self) -> "Model":
         """The model with its empty branches stored, so that a node's position is its id."""
