@@ -21,6 +21,7 @@ from fasttree._screen cimport Screen
 from fasttree._splitter cimport Splitter
 from fasttree._stats cimport ENTROPY, Target
 from fasttree._surrogates cimport SurrogateSearch
+from fasttree._survey cimport survey
 from fasttree._table cimport Table
 from fasttree._worker cimport Task, Worker, count_values
 
@@ -100,10 +101,10 @@ cdef int advance(Worker worker, Tasks stack) except -1 nogil:
     """Take one step with the task on top, or if it can be folded grow all of its subtree."""
     cdef Py_ssize_t below = stack.n - 1
     cdef Task* task = &stack.items[below]
-    cdef bint is_forced = task.record.fork != NULL
-    if worker.splitter.panel is None or is_forced or not worker.splitter.panel.takes(task.node):
+    cdef bint is_decided = task.fork != NULL or task.record.fork != NULL
+    if worker.splitter.panel is None or is_decided or not worker.splitter.panel.takes(task.node):
         return step(worker, stack)
-    worker.splitter.panel.fold(task.node)
+    worker.splitter.panel.fold(task.node, worker.rules.n_levels)
     while stack.n > below:
         step(worker, stack)
     return 0
@@ -176,11 +177,11 @@ cdef class Growth:
             worker.splitter = plan.splitter()
             worker.rules = worker.splitter.rules = &self.rules
             worker.columns = worker.splitter.columns = builder.table.columns
-            worker.crew = worker.splitter.crew = self.crew
+            worker.crew = worker.splitter.crew = worker.measurer.crew = self.crew
             worker.measurer.target, worker.rows_per_weight = builder.target, builder.rows_per_weight
             worker.splitter.scan.skip_blocks = limits.skip_blocks
             worker.splitter.scan.avx2 = limits.vectors and HAS_AVX2
-            worker.keeps_ledgers = plan.keeps_ledgers
+            worker.keeps_ledgers, worker.lays_chains = plan.keeps_ledgers, plan.lays_chains
             if plan.screens:
                 worker.splitter.screen = Screen()
                 worker.splitter.screen.avx2 = worker.splitter.scan.avx2
@@ -292,7 +293,7 @@ cdef class Builder:
             self.tabulate_xlogx(len(sample.rows))
         self.rows_per_weight = len(sample.rows) / sample.total_weight
         self.presorted = Presorted(
-            self.table, sample.rows, sample.weights, crew, plan.max_codes(len(sample.rows))
+            self.table, sample.rows, sample.weights, crew, plan.max_codes(len(sample.rows), sample.n_classes)
         )
 
     cdef tabulate_xlogx(self, Py_ssize_t n):
@@ -321,7 +322,7 @@ cdef class Builder:
         cdef Presorted presorted = self.presorted
         cdef uint8_t[::1] sides, has_gaps
         cdef Py_ssize_t i
-        leader.current = Task(NULL, &growth.root, NULL, 0, 0, 0, plan.seed, plan.lower, plan.upper, 0, 0)
+        leader.current = Task(NULL, &growth.root, NULL, 0, 0, 0, 0, plan.seed, plan.lower, plan.upper, 0, 0)
         if plan.first_split is not None:
             unflatten(plan.first_split, leader.arena, &growth.root)
         if for_scoring:
@@ -361,7 +362,7 @@ cdef class Builder:
         worker.measurer.measure(root)
         if worker.measurer.stats.is_pure:
             return []
-        splitter.survey(root, &worker.measurer.stats, 0, -INFINITY, INFINITY)
+        survey(splitter, root, &worker.measurer.stats, 0, -INFINITY, INFINITY)
         stumps = []
         for i in range(root.n_segments):
             splitter.best = splitter.search.candidates[i].cut.gain = -INFINITY

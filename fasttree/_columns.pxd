@@ -5,7 +5,7 @@ from fasttree._memory cimport Buffer
 from fasttree._table cimport Column, value_of
 
 
-cdef extern from "_vector.h" nogil:
+cdef extern from "_partition.h" nogil:
     const uint32_t ROW "FT_ROW"
     const uint32_t DIFFERS "FT_DIFFERS"
     ctypedef struct Numbering "ft_numbering":

@@ -16,8 +16,9 @@ from libc.string cimport memcmp, memcpy, memset
 from fasttree._memory cimport allocate, fetch_add, flags_as_bits, reserve
 
 
-cdef extern from "_vector.h" nogil:
-    bint ft_start_vectors()
+cdef extern from "_partition.h" nogil:
+    bint ft_has_avx2()
+    void ft_fill_lanes()
     void ft_number_rows(const uint8_t* left_bits, size_t n, uint32_t boundary, uint32_t* new_id, bint avx2)
     void ft_split_rows(uint32_t* rows, size_t n, const uint8_t* left_bits, uint32_t* spare, bint avx2)
     size_t ft_split_entries(
@@ -28,7 +29,8 @@ cdef extern from "_vector.h" nogil:
         const uint8_t* codes, size_t n, const uint8_t* left_bits, uint8_t* left, uint8_t* right, bint avx2
     )
 
-HAS_AVX2 = ft_start_vectors()
+ft_fill_lanes()
+HAS_AVX2 = ft_has_avx2()
 
 
 cdef Node* new_node(Py_ssize_t n_segments) except NULL nogil:

@@ -86,9 +86,10 @@ cdef class Crew:
             raise
 
     def _recruit(self):
-        self.threads.append(Thread(target=self._serve, args=(self.tasks, self.outcomes), name="fasttree"))
+        thread = Thread(target=self._serve, args=(self.tasks, self.outcomes), name="fasttree", daemon=True)
+        self.threads.append(thread)
         try:
-            self.threads[len(self.threads) - 1].start()
+            thread.start()
         except RuntimeError as error:
             raise MemoryError(f"Cannot start {self.size} threads. Lower n_jobs.") from error
 

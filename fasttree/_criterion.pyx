@@ -10,7 +10,7 @@ from libc.string cimport memcpy
 
 from fasttree._columns cimport DIFFERS, ROW
 from fasttree._pairs cimport scan_pair_entries, scan_pair_groups
-from fasttree._scan cimport Scan, is_allowed, is_monotonic, offer
+from fasttree._scan cimport Scan, is_allowed, is_monotonic, offer, toil
 from fasttree._stats cimport (
     AGREEMENT, GINI, MASS, POISSON, ROWS, SLOTS, Stats, add_row, add_sums, class_loss, counted_entropy,
     directed_rows, poisson_term, subtract_sums,
@@ -63,8 +63,9 @@ cdef inline double estimate_of(const Stats* stats, const int64_t* sums) noexcept
     return mean if stats.amount == NULL else stats.centre[0] + mean * stats.value_unit
 
 
-cdef bint judge(Scan* scan, const int64_t* left, int32_t low, int32_t high) noexcept nogil:
-    """Offer the cut that has `left` on its left."""
+cdef int judge(Scan* scan, const int64_t* left, int32_t low, int32_t high) except -1 nogil:
+    """Offer the cut that has `left` on its left, and say whether it was taken."""
+    toil(scan, scan.stats.n_slots)
     if not is_allowed(scan, left[ROWS], left[MASS]):
         return False
     cdef double gain = gain_of(scan, left)
@@ -99,7 +100,7 @@ cdef int scan_entries(
 
 cdef int scan_in_strides(
     Scan* scan, const uint32_t* entries, Py_ssize_t n, int32_t first_rank
-) noexcept nogil:
+) except -1 nogil:
     """Many classes: only count the rows for as long as no cut could clear the bar.
 
     Let d be the left side's class masses less what an average side of its mass w would have. Gini's gain is
@@ -146,7 +147,7 @@ cdef int scan_in_strides(
     return 0
 
 
-cdef int scan_each(Scan* scan, const uint32_t* entries, Py_ssize_t n, int32_t first_rank) noexcept nogil:
+cdef int scan_each(Scan* scan, const uint32_t* entries, Py_ssize_t n, int32_t first_rank) except -1 nogil:
     """Try the cuts between the entries, adding all but the last to `scan.left`."""
     cdef const Stats* stats = scan.stats
     cdef Py_ssize_t i
@@ -164,27 +165,30 @@ cdef int scan_each(Scan* scan, const uint32_t* entries, Py_ssize_t n, int32_t fi
     return 0
 
 
-cdef void scan_groups(
+cdef int scan_groups(
     Scan* scan, const int64_t* sums, const int32_t* position, Py_ssize_t n, const int64_t* before
-) noexcept nogil:
+) except -1 nogil:
     """Try every cut between two of `n` groups."""
     cdef Py_ssize_t i, width = SLOTS + scan.stats.n_slots
     if scan.stats.is_pair and not scan.direction:
         scan_pair_groups(scan, sums, position, n, before)
-        return
+        return 0
     memcpy(scan.left, before, width * sizeof(int64_t))
     for i in range(n - 1):
         add_sums(scan.stats, sums + i * width, scan.left)
         if scan.stats.criterion == AGREEMENT and not may_agree(scan, scan.left[SLOTS]):
             continue
         judge(scan, scan.left, position[i], position[i + 1])
+    return 0
 
 
 cdef inline bint may_agree(const Scan* scan, int64_t left) noexcept nogil:
     return fabs(<double>(left - (scan.whole[SLOTS] - left))) > scan.bar
 
 
-cdef int scan_agreement(Scan* scan, const uint32_t* entries, Py_ssize_t n, int32_t first_rank) noexcept nogil:
+cdef int scan_agreement(
+    Scan* scan, const uint32_t* entries, Py_ssize_t n, int32_t first_rank
+) except -1 nogil:
     """Only the signed sum runs with the scan; the other sums catch up when a cut may be taken."""
     cdef const int64_t* amount = scan.stats.amount
     cdef Py_ssize_t i, added = 0, width = scan.stats.n_outputs
@@ -235,7 +239,7 @@ cdef int scan_gini_counts(
 
 cdef int scan_gini_masses(
     Scan* scan, const uint32_t* entries, Py_ssize_t n, int32_t first_rank
-) noexcept nogil:
+) except -1 nogil:
     """Squares of masses round, so here they only sieve: each starts above any error it can gather."""
     cdef const Stats* stats = scan.stats
     cdef const int64_t* whole = scan.whole

@@ -1,6 +1,7 @@
 """A tree while it grows: linked records that never move, laid out as arrays at the end."""
 
 cimport cython
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport NAN
 from libc.stdint cimport int32_t
 from libc.stdlib cimport free
@@ -149,7 +150,8 @@ cdef tuple flatten(const Record* root, list arenas, Py_ssize_t n_values, bint in
     cdef Level* level = first_level
     cdef SurrogateRow* surrogate_rows = <SurrogateRow*>address(surrogates)
     cdef Count* count_rows = <Count*>address(counts)
-    cdef const Record** stack = <const Record**>allocate(most_nodes, sizeof(Record*))
+    pending = np.empty(most_nodes, np.uintp)
+    cdef const Record** stack = <const Record**>address(pending)
     cdef Py_ssize_t i, n = 0, n_surrogates = 0, n_counts = 0, height = 1
     cdef const Record* record
     cdef const Fork* fork
@@ -196,5 +198,7 @@ cdef tuple flatten(const Record* root, list arenas, Py_ssize_t n_values, bint in
                 if fork != NULL:
                     mark_read(arena, fork, sizeof(Fork), &last_chunk)
             n += 1
-        free(stack)
+            if n % (1 << 20) == 0:
+                with gil:
+                    PyErr_CheckSignals()
     return nodes[:n], values[:n], levels[:level - first_level], surrogates[:n_surrogates], counts[:n_counts]

@@ -14,6 +14,8 @@ cdef class Groups:
     cdef Buffer table, sums_buffer, position_buffer
     cdef uint8_t[256] seen
     cdef int tally(self, const Stats* stats, const Segment* segment) except -1 nogil
+    cdef int weigh(self, const Stats* stats, const Segment* segment) except -1 nogil
 
 
+cdef Py_ssize_t count_runs(const Segment* segment) noexcept nogil
 cdef void sum_entries(const Stats* stats, const uint32_t* entries, Py_ssize_t n, int64_t* sums) noexcept nogil

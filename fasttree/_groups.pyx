@@ -10,6 +10,10 @@ from fasttree._memory cimport flags_as_bits, lowest_bit, reserve
 from fasttree._stats cimport MASS, ROWS, SLOTS, Stats, add_row
 
 
+cdef enum:
+    MOST_SUMS = 1 << 27  # a gigabyte
+
+
 @cython.final
 cdef class Groups:
     """The distinct values of the column last tallied. One thread uses it at a time.
@@ -37,6 +41,13 @@ cdef class Groups:
             self.position[i] = i
         return 0
 
+    cdef int weigh(self, const Stats* stats, const Segment* segment) except -1 nogil:
+        """As `tally`, but a sorted segment's groups get only their rows and mass."""
+        if segment.dictionary != NULL:
+            return self.tally(stats, segment)
+        self.width = SLOTS
+        return tally_runs(self, stats, segment)
+
 
 cdef void sum_entries(
     const Stats* stats, const uint32_t* entries, Py_ssize_t n, int64_t* sums
@@ -53,21 +64,39 @@ cdef inline int make_room(Groups self, Py_ssize_t n_groups) except -1 nogil:
     return 0
 
 
+cdef Py_ssize_t count_runs(const Segment* segment) noexcept nogil:
+    """The distinct known values of a dense sorted segment."""
+    cdef const uint32_t* entries = <const uint32_t*>segment.data
+    cdef Py_ssize_t i
+    cdef int32_t n_runs = 0
+    for i in range(segment.n_known):
+        n_runs += entries[i] >> 31
+    return n_runs
+
+
 cdef int tally_runs(Groups self, const Stats* stats, const Segment* segment) except -1 nogil:
     cdef const uint32_t* entries = <const uint32_t*>segment.data
     cdef Py_ssize_t i, group = -1
-    self.n = 0
-    for i in range(segment.n_known):
-        self.n += entries[i] >> 31
+    cdef int64_t* sums = NULL
+    self.n = count_runs(segment)
+    if self.n * self.width > max(<Py_ssize_t>MOST_SUMS, 16 * <Py_ssize_t>stats.n * stats.n_outputs):
+        with gil:
+            raise MemoryError(
+                f"The column at position {segment.column} has {self.n:,} levels and y has {stats.n_slots:,} "
+                "classes: too many pairs to count. Drop the column, or choose a target with fewer classes."
+            )
     make_room(self, self.n)
-    memset(self.sums, 0, self.n * self.width * sizeof(int64_t))
-    for i in range(segment.n_known):
-        if entries[i] & DIFFERS:
-            group += 1
-            self.position[group] = i
-        add_row(stats, entries[i] & ROW, self.sums + group * self.width)
+    memset(self.sums, 0, (self.n + 1) * self.width * sizeof(int64_t))
     self.position[self.n] = segment.n_known
-    sum_entries(stats, entries + segment.n_known, stats.n - segment.n_known, self.sums + self.n * self.width)
+    for i in range(segment.length):
+        if i == segment.n_known or (entries[i] & DIFFERS and i < segment.n_known):
+            group += 1
+            self.position[group], sums = i, self.sums + group * self.width
+        if self.width > SLOTS:
+            add_row(stats, entries[i] & ROW, sums)
+        else:
+            sums[ROWS] += 1
+            sums[MASS] += 1 if stats.mass == NULL else stats.mass[entries[i] & ROW]
     return 0
 
 

@@ -103,16 +103,14 @@ cdef const Ranked* order_levels(
 ) except NULL nogil:
     """The groups by their median of one output, or shuffled. The left must be empty."""
     if which == SHUFFLED:
-        return self.subsets.order(
-            self.search.stats, NULL, n_groups, SHUFFLED, seed_for(&self.search, segment)
-        )
+        return self.subsets.order(NULL, n_groups, SHUFFLED, seed_for(&self.search, segment))
     cdef Ranked* ranked = <Ranked*>reserve(&self.ranked, 2 * n_groups, sizeof(Ranked))
     cdef Py_ssize_t group
     for group in range(n_groups):
         move_group(self, group, 1)
         ranked[group] = Ranked(median_of(self, which, self.scan.left[MASS], True), group)
         move_group(self, group, -1)
-    sort_ranked(ranked, ranked + n_groups, n_groups)
+    sort_ranked(ranked, ranked + n_groups, n_groups, self.crew)
     return ranked
 
 
@@ -186,7 +184,7 @@ cdef inline int move_rows(MedianSplitter self, Py_ssize_t start, Py_ssize_t stop
                 cells[at].left.mass += mass
                 cells[at].left.amount += amount
                 at += at & -at
-        spend(self.crew, &self.spent, 16)
+        spend(self.crew, &self.scan.spent, 16)
     return 0
 
 

@@ -14,23 +14,54 @@ from fasttree._columns cimport ROW, Segment, value_at
 from fasttree._criterion cimport gain_of
 from fasttree._draft cimport Arena, children_of
 from fasttree._fork cimport DIVIDE, MULTIWAY, ONE_LEVEL, THRESHOLD, Fork, Level
+from fasttree._groups cimport sum_entries
 from fasttree._memory cimport Buffer, reserve
-from fasttree._scan cimport start_pass
+from fasttree._scan cimport start_pass, toil
 from fasttree._splitter cimport Candidate, Splitter
-from fasttree._stats cimport MASS, ROWS, Stats, class_loss, entropy_term
+from fasttree._stats cimport MASS, ROWS, SLOTS, Stats, class_loss, entropy_term
 
 cdef double EPSILON = 1e-6
 
 
-cdef double multiway_gain(Splitter self, Py_ssize_t n_groups) noexcept nogil:
+cdef double multiway_gain(Splitter self, const Segment* segment, Py_ssize_t n_groups) noexcept nogil:
+    cdef Stats stats = self.search.stats[0]
     cdef double loss = 0
     cdef Py_ssize_t i
     cdef const int64_t* sums
     for i in range(n_groups):
         sums = self.groups.sums + i * self.groups.width
-        if sums[ROWS] > 1 or self.search.stats.negligible:  # one row is pure
-            loss += class_loss(self.search.stats, sums)
+        if sums[ROWS] > 1 or stats.negligible:  # one row is pure
+            if segment.dictionary == NULL:
+                self.scan.left[MASS] = sums[MASS]
+                stats.n_slots = pack_classes(
+                    &stats, <uint32_t*>segment.data + self.groups.position[i], sums[ROWS], self.scan.left
+                )
+                sums = self.scan.left
+            loss += class_loss(&stats, sums)
     return self.scan.whole_loss - loss
+
+
+cdef inline int pack_classes(
+    const Stats* stats, const uint32_t* entries, Py_ssize_t n, int64_t* sums
+) noexcept nogil:
+    """Give slots to only the classes that a run has, so that many levels need no table of all classes.
+
+    A run's ids ascend, so its rows come class by class. Returns how many there are.
+    """
+    cdef Py_ssize_t i, row, stop = 0, n_slots = 0
+    for i in range(n):
+        row = entries[i] & ROW
+        if row >= stop:
+            stop = stats.slot_end[row >= stats.slot_end[0] if stats.is_pair else stats.slot[row]]
+            sums[SLOTS + n_slots] = 0
+            n_slots += 1
+        sums[SLOTS + n_slots - 1] += 1 if stats.mass == NULL else stats.mass[row]
+    return n_slots
+
+
+cdef inline int sum_levels(Splitter self, const Segment* segment, bint nominal) except -1 nogil:
+    self.sum_up(segment, False)
+    return self.groups.weigh(self.search.stats, segment) if nominal and segment.dictionary == NULL else 0
 
 
 cdef inline int64_t mass_of(Splitter self, Py_ssize_t group) noexcept nogil:
@@ -51,9 +82,9 @@ cdef class ID3Splitter(RatioSplitter):
         cdef Candidate* candidate = &self.search.candidates[index]
         cdef Py_ssize_t i
         cdef double split_information = 0
-        self.groups.tally(stats, &self.search.node.segments[index])
+        self.groups.weigh(stats, &self.search.node.segments[index])
         self.scan.whole_loss = stats.loss
-        cdef double gain = multiway_gain(self, self.groups.n + 1)
+        cdef double gain = multiway_gain(self, &self.search.node.segments[index], self.groups.n + 1)
         if (gain + stats.tie) * stats.gain_unit < self.rules.limits.min_gain * stats.weight:
             return 0
         candidate.cut.gain = candidate.ratio = gain
@@ -80,7 +111,7 @@ cdef class ID3Splitter(RatioSplitter):
 
     cdef Fork* fork_of(self, Py_ssize_t index, Arena arena) except NULL nogil:
         cdef const Segment* segment = &self.search.node.segments[index]
-        self.groups.tally(self.search.stats, segment)
+        self.groups.weigh(self.search.stats, segment)
         cdef bint has_missing = mass_of(self, self.groups.n) != 0
         cdef Fork* fork = arena.new_fork(segment.column, MULTIWAY, self.groups.n + has_missing)
         self.list_levels(segment, NULL, arena, &fork.test)
@@ -105,12 +136,12 @@ cdef class C45Splitter(RatioSplitter):
     cdef int rate(self, Py_ssize_t index) except -1 nogil:
         cdef const Segment* segment = &self.search.node.segments[index]
         cdef bint nominal = self.rules.n_levels[segment.column] >= 0
-        self.sum_up(segment, nominal)
+        sum_levels(self, segment, nominal)
         if not nominal:
             return rate_numbers(self, segment[0], &self.search.candidates[index])
         if self.rules.limits.one_level:
             return rate_each_level(self, segment, &self.search.candidates[index])
-        return rate_all_levels(self, &self.search.candidates[index])
+        return rate_all_levels(self, segment, &self.search.candidates[index])
 
     cdef int choose(self, Arena arena, Fork** fork) except -1 nogil:
         cdef const Candidate* candidates = self.search.candidates
@@ -138,7 +169,7 @@ cdef class C45Splitter(RatioSplitter):
         cdef Level* level
         cdef Py_ssize_t i
         cdef double threshold
-        self.sum_up(segment, nominal)
+        sum_levels(self, segment, nominal)
         cdef int64_t known = self.scan.whole[MASS]
         if nominal and not self.rules.limits.one_level:
             fork = arena.new_fork(segment.column, MULTIWAY, self.groups.n)
@@ -194,7 +225,7 @@ cdef inline int64_t least_mass(Splitter self, double weight) noexcept nogil:
     return <int64_t>min((weight - EPSILON) / self.search.stats.mass_unit, 2.0 ** 62) + 1
 
 
-cdef int rate_all_levels(Splitter self, Candidate* candidate) noexcept nogil:
+cdef int rate_all_levels(Splitter self, const Segment* segment, Candidate* candidate) noexcept nogil:
     cdef int64_t least = least_mass(self, self.rules.limits.min_leaf_weight)
     cdef Py_ssize_t i, n_large = 0
     cdef double branches = 0
@@ -203,16 +234,18 @@ cdef int rate_all_levels(Splitter self, Candidate* candidate) noexcept nogil:
     if n_large >= 2:
         for i in range(self.groups.n):
             branches += xlogx(self, mass_of(self, i))
-        candidate.cut.gain = gain_in_bits(self, multiway_gain(self, self.groups.n))
+        candidate.cut.gain = gain_in_bits(self, multiway_gain(self, segment, self.groups.n))
         candidate.ratio = ratio_of(self, candidate.cut.gain, branches)
     return 0
 
 
-cdef int rate_each_level(Splitter self, const Segment* segment, Candidate* candidate) noexcept nogil:
+cdef int rate_each_level(Splitter self, const Segment* segment, Candidate* candidate) except -1 nogil:
     """One level against the rest. The first declared level leads whatever its ratio."""
     cdef int64_t mass, least = least_mass(self, self.rules.limits.min_leaf_weight)
     cdef Py_ssize_t i
     cdef double gain, ratio
+    cdef const uint32_t* entries = <const uint32_t*>segment.data
+    cdef const int64_t* sums
     candidate.ratio = 0
     for i in range(self.groups.n):
         mass = mass_of(self, i)
@@ -220,7 +253,12 @@ cdef int rate_each_level(Splitter self, const Segment* segment, Candidate* candi
             continue
         if candidate.cut.gain == -INFINITY:
             candidate.cut.gain, candidate.cut.mass, candidate.cut.low = 0, mass, self.groups.position[i]
-        gain = gain_in_bits(self, gain_of(&self.scan, self.groups.sums + i * self.groups.width))
+        sums = self.groups.sums + i * self.groups.width
+        if segment.dictionary == NULL:
+            sum_entries(self.search.stats, entries + self.groups.position[i], sums[ROWS], self.scan.left)
+            sums = self.scan.left
+        gain = gain_in_bits(self, gain_of(&self.scan, sums))
+        toil(&self.scan, self.search.stats.n_slots)
         ratio = two_way_ratio(self, gain, mass)
         if ratio - candidate.ratio > EPSILON or (
             i == 0 and value_at(self.search.node, segment, self.columns, self.groups.position[0]) == 0

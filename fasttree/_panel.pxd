@@ -26,10 +26,12 @@ cdef class Panel:
     cdef View view
     cdef Lane* lanes
     cdef double* bounds
+    cdef int32_t* unordered  # the segments that are
+    cdef Py_ssize_t n_unordered
     cdef uint8_t[MOST_ROWS] lines
     cdef Buffer memory
     cdef bint takes(self, const Node* node) noexcept nogil
-    cdef int fold(self, Node* node) except -1 nogil
+    cdef int fold(self, Node* node, const int32_t* n_levels) except -1 nogil
     cdef double bound(self, const Node* node, const Stats* stats) noexcept nogil
     cdef bint unfold(self, const Node* node, Py_ssize_t index) noexcept nogil
     cdef int split(self, Move* move, const uint8_t* sides) except -1 nogil

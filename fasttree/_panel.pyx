@@ -49,21 +49,25 @@ cdef class Panel:
                 return False
         return node.n_segments > 0
 
-    cdef int fold(self, Node* node) except -1 nogil:
+    cdef int fold(self, Node* node, const int32_t* n_levels) except -1 nogil:
         """Give each segment a lane; and one with missing rows a second, in which they rank lowest."""
         cdef Py_ssize_t i, index, rank, n = node.n, n_lanes = node.n_segments, size = 2 * n_lanes + LANES
-        cdef char* memory = <char*>reserve(&self.memory, size, sizeof(Segment) + 16 + 5 * n)
+        cdef char* memory = <char*>reserve(&self.memory, size, sizeof(Segment) + 20 + 5 * n)
         cdef Segment* segments = <Segment*>memory
         self.bounds = <double*>(segments + size)
         self.lanes = <Lane*>(self.bounds + size)
-        cdef uint32_t* entries = <uint32_t*>(self.lanes + size)
+        self.unordered, self.n_unordered = <int32_t*>(self.lanes + size), 0
+        cdef uint32_t* entries = <uint32_t*>(self.unordered + size)
         cdef int8_t* ranks = <int8_t*>(entries + n * size)
         size -= size % LANES
         memset(ranks, 0, n * size)
         for index in range(node.n_segments):
             self.lanes[index] = Lane(index, rank_rows(&node.segments[index], ranks + index, size))
             segments[index] = Segment(entries + index * n, NULL, node.segments[index].column, 0, 0, 0)
-            if self.lanes[index].missing < -LOWEST:
+            if n_levels[segments[index].column] >= 0:
+                self.unordered[self.n_unordered] = index
+                self.n_unordered += 1
+            elif self.lanes[index].missing < -LOWEST:
                 for i in range(n):
                     rank = ranks[i * size + index]
                     ranks[i * size + n_lanes] = LOWEST if rank == self.lanes[index].missing else rank + 1

@@ -45,6 +45,7 @@ class Tuning:
     screen_columns: bool = True  # scan only the columns that a quick bound cannot rule out
     code_columns: bool = True  # keep a column with few values as a byte a row, not sorted
     keep_counts: bool = True  # a node's larger child gets its counts by subtraction
+    lay_chains: bool = True  # where each row is a class of its own, find many splits in one pass
     fold_subtrees: bool = True  # turn a small subtree's columns on their side, to search them all at once
     folded_class_rows: int = 128  # the most rows in such a subtree
     folded_value_rows: int = 16
@@ -183,15 +184,16 @@ class Plan:
         self.vectors, self.skip_blocks = TUNING.vectors, TUNING.skip_blocks
         self.team_cells, self.most_cached_rows = TUNING.team_cells, TUNING.most_cached_rows
         self.screens = TUNING.screen_columns and self.splitter is Splitter and not self.random_cuts
-        # Both need every column screened at every node, and a subtree finished before the next is begun.
+        # These need every column screened at every node, and a subtree finished before the next is begun.
         plain = self.screens and self.missing == Missing.LEARN and self.class_factor is None
         plain = plain and self.max_features >= len(self.n_levels) and not self.max_leaves
         self.keeps_ledgers = plain and TUNING.keep_counts
+        self.lays_chains = plain and TUNING.lay_chains and self.direction is None
         rows = TUNING.folded_class_rows if self.criterion <= Criterion.ENTROPY else TUNING.folded_value_rows
         self.folded_rows = rows if plain and TUNING.fold_subtrees else 0
 
-    def max_codes(self, n_rows: int) -> np.ndarray:
-        """The most values with which each column is coded."""
+    def max_codes(self, n_rows: int, n_classes: int) -> np.ndarray:
+        """The most values with which each column is coded. A tally has a count for every value and class."""
         numbers = min(256, n_rows // TUNING.rows_per_code) if self.code_numbers else 0
         limits = np.where(self.n_levels >= 0, 256 * self.code_levels, numbers) * TUNING.code_columns
-        return limits.astype(np.int32)
+        return np.minimum(limits, 16 * n_rows // max(n_classes, 1)).astype(np.int32)

@@ -3,11 +3,11 @@
 cimport cython
 from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY, NAN
-from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from fasttree._crew cimport Crew
+from fasttree._crew cimport Crew, spend
 from fasttree._draft cimport NodeRow, SurrogateRow
 from fasttree._fork cimport DIVIDE, LEAF, THRESHOLD, Fork, Level, Surrogate, Test, choose_branch
 from fasttree._memory cimport allocate, lowest_bit, prefetch
@@ -189,15 +189,11 @@ cdef class Router:
             descent.rows, descent.n_rows = &rows[0], len(rows)
         if table.is_matrix:
             descent.type = table.columns.type
-        cdef Crew crew
-        if descent.n_rows <= TASK_ROWS:
+        cdef Crew crew = Crew.__new__(Crew, n_threads)
+        descent.crew = <void*>crew
+        with crew:
             with nogil:
-                descend_rows(self, &descent, 0, descent.n_rows)
-        else:
-            with Crew(n_threads) as crew:
-                descent.crew = <void*>crew
-                with nogil:
-                    crew.run(descend_task, &descent, (descent.n_rows + TASK_ROWS - 1) // TASK_ROWS)
+                crew.run(descend_task, &descent, (descent.n_rows + TASK_ROWS - 1) // TASK_ROWS)
         return result if rows is None else result[rows]
 
 
@@ -225,26 +221,26 @@ cdef Py_ssize_t take_levels(
 
 cdef int descend_task(void* context, int thread, Py_ssize_t task) except -1 nogil:
     cdef const Descent* descent = <Descent*>context
-    descend_rows(
+    if task:
+        (<Crew>descent.crew).poll()
+    return descend_rows(
         <Router>descent.router, descent, task * TASK_ROWS, min((task + 1) * TASK_ROWS, descent.n_rows)
     )
-    return (<Crew>descent.crew).poll()
 
 
-cdef void descend_rows(
+cdef int descend_rows(
     Router router, const Descent* shared, Py_ssize_t start, Py_ssize_t stop
-) noexcept nogil:
+) except -1 nogil:
     """Sweep the lanes down plain thresholds a few levels at a time. Between sweeps, take the rows that are
     held up past their forks, and give the lanes of those that have arrived to new rows."""
     cdef Descent own = shared[0]  # no store can alias a copy, so its fields need not be read again
     cdef const Descent* descent = &own
     cdef Py_ssize_t lane, node, parent, row_step = descent.columns.stride
     cdef uint64_t held
+    cdef int64_t spent = 0
     cdef Lanes lanes
     lanes.live = 0
     lanes.fetched = lanes.wanted = descent.columns.cells
-    if start == stop:
-        return
     for lane in range(LANES):
         enter(&lanes, lane, descent, min(start, stop - 1))
         lanes.live |= <uint64_t>(start < stop) << lane
@@ -284,6 +280,8 @@ cdef void descend_rows(
                 start += 1
             else:
                 lanes.live ^= <uint64_t>1 << lane
+        spend(<Crew>descent.crew, &spent, 4 * LANES)
+    return 0
 
 
 cdef inline void prefetch_16_rows(const Column* columns, Py_ssize_t n_columns, Py_ssize_t row) noexcept nogil:

@@ -2,6 +2,7 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 
+from fasttree._crew cimport Crew, spend
 from fasttree._memory cimport Buffer
 from fasttree._stats cimport MASS, ROWS, Stats
 
@@ -31,6 +32,12 @@ cdef struct Scan:
     bint skip_blocks, avx2
     Cut cut
     Buffer blocks
+    void* crew
+    int64_t spent
+
+
+cdef inline int toil(Scan* scan, int64_t cells) except -1 nogil:
+    return spend(<Crew>scan.crew, &scan.spent, cells)
 
 
 cdef inline bint is_allowed(const Scan* scan, int64_t rows, int64_t mass) noexcept nogil:

@@ -1,9 +1,10 @@
 """Stable sorts. A long column is spread once into buckets that then sort within the cache."""
 
-from libc.stdint cimport uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
+from fasttree._crew cimport Crew, spend
 from fasttree._memory cimport allocate, bit_length
 
 
@@ -110,12 +111,13 @@ cdef Py_ssize_t spread_keys(
     return bucket + 1
 
 
-cdef void sort_ranked(Ranked* items, Ranked* spare, Py_ssize_t n) noexcept nogil:
-    """Merge sort by key, for short lists of levels or targets."""
+cdef int sort_ranked(Ranked* items, Ranked* spare, Py_ssize_t n, Crew crew) except -1 nogil:
+    """Merge sort by key, for levels or targets."""
     cdef Py_ssize_t i, j, k, start = 0, middle, stop, width = 16
     cdef Ranked item
     cdef Ranked* source = items
     cdef bint take_second
+    cdef int64_t spent = 0
     for i in range(1, n):
         item, j = items[i], i
         while j % 16 and items[j - 1].key > item.key:
@@ -135,5 +137,7 @@ cdef void sort_ranked(Ranked* items, Ranked* spare, Py_ssize_t n) noexcept nogil
             start = stop
         source, spare = spare, source
         width *= 2
+        spend(crew, &spent, 4 * n)
     if source != items:
         memcpy(items, source, n * sizeof(Ranked))
+    return 0

@@ -45,7 +45,6 @@ cdef class Splitter:
     cdef Search search
     cdef Scan scan
     cdef double floor, best
-    cdef int64_t spent
     cdef int64_t* missing  # sums of the missing rows, the known rows, and so on
     cdef int64_t* known
     cdef int64_t* zeros
@@ -55,9 +54,6 @@ cdef class Splitter:
     cdef Buffer sums, candidates, features
 
     cdef int join(self, const Search* search) except -1 nogil
-    cdef int survey(
-        self, const Node* node, const Stats* stats, uint64_t seed, double lower, double upper
-    ) except -1 nogil
     cdef int rate(self, Py_ssize_t index) except -1 nogil
     cdef int choose(self, Arena arena, Fork** fork) except -1 nogil
     cdef Fork* fork_of(self, Py_ssize_t index, Arena arena) except NULL nogil

@@ -7,29 +7,20 @@ neither the order of the columns' scans nor their threads can change the tree.
 
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, M_PI, ceil, fabs, floor, log10, pow, rint
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from fasttree._columns cimport LEFT, Node, Segment, find_segment, value_at
-from fasttree._crew cimport spend
+from fasttree._columns cimport LEFT, Segment, value_at
 from fasttree._criterion cimport judge, scan_entries, scan_groups, set_whole
 from fasttree._draft cimport Arena
 from fasttree._fork cimport STOP, SUBSET, THRESHOLD, Fork, Level, Test
-from fasttree._groups cimport Groups, sum_entries
+from fasttree._groups cimport Groups, count_runs, sum_entries
 from fasttree._memory cimport reserve
-from fasttree._rules cimport LEARN, mix
+from fasttree._rules cimport LEARN
 from fasttree._scan cimport Cut, start_pass
-from fasttree._screen cimport MOST_CLASS_ROWS
-from fasttree._stats cimport (
-    ABSOLUTE_ERROR, GINI, MASS, POISSON, ROWS, SLOTS, SQUARED_ERROR, Stats, add_sums, subtract_sums,
-)
-from fasttree._subsets cimport MAX_EXHAUSTIVE, SubsetSearch, scan_every_subset
-
-
-cdef enum:
-    CODED = 1
-    SORTED = 2
+from fasttree._stats cimport ABSOLUTE_ERROR, GINI, MASS, POISSON, ROWS, SLOTS, Stats, add_sums, subtract_sums
+from fasttree._subsets cimport MAX_EXHAUSTIVE, SubsetSearch
 
 
 cdef class Splitter:
@@ -37,6 +28,7 @@ cdef class Splitter:
 
     def __cinit__(self):
         self.groups, self.subsets = Groups(), SubsetSearch()
+        self.subsets.scan = &self.scan
 
     def __dealloc__(self):
         free(self.sums.data)
@@ -60,7 +52,7 @@ cdef class Splitter:
             self.scan.min_mass = <int64_t>min(
                 ceil(self.rules.limits.min_leaf_weight / stats.mass_unit), 2.0 ** 62
             )
-        self.scan.direction, self.scan.margin = 0, 0
+        self.scan.direction, self.scan.margin, self.scan.crew = 0, 0, <void*>self.crew
         # Bounds are computed from whole masses or amounts, and round in proportion to those.
         self.scan.slack = stats.tie + 1e-13 * (
             stats.total[MASS] if stats.amount == NULL
@@ -74,36 +66,6 @@ cdef class Splitter:
             self.screen.prepare(search.node, stats, self.scan.min_rows, self.rules.limits.missing == LEARN)
         return 0
 
-    cdef int survey(
-        self, const Node* node, const Stats* stats, uint64_t seed, double lower, double upper
-    ) except -1 nogil:
-        """Rate a node's segments, on every thread if the node is large."""
-        cdef Search search = Search(node, stats, seed, lower, upper, NULL, NULL)
-        cdef Py_ssize_t i, n = node.n_segments
-        cdef int thread
-        search.candidates = <Candidate*>reserve(&self.candidates, n, sizeof(Candidate))
-        for i in range(n):
-            search.candidates[i].cut.gain = search.candidates[i].bound = -INFINITY
-        if self.rules.limits.max_features < self.rules.n_columns:
-            n = draw_segments(self, &search)
-        self.join(&search)
-        if node.lines != NULL:
-            return survey_folded(self)
-        if self.team != NULL and n * node.n >= self.rules.limits.team_cells:
-            for thread in range(1, self.crew.size):
-                (<Splitter>self.team[thread]).join(&search)
-            self.crew.run(rate_on_thread, self.team, n)
-            for thread in range(1, self.crew.size):
-                self.best = max(self.best, (<Splitter>self.team[thread]).best)
-        elif self.screen is not None and self.screen.takes_codes and node.n > MOST_CLASS_ROWS:
-            # The sorted segments have no bounds. They go last, to skip more blocks once the bar is high.
-            visit_segments(self, n, CODED)
-            rate_contenders(self, stats.tie / 64)
-            return visit_segments(self, n, SORTED)
-        else:
-            visit_segments(self, n, CODED | SORTED)
-        return rate_contenders(self, stats.tie / 64)
-
     cdef int rate(self, Py_ssize_t index) except -1 nogil:
         """Find a segment's best cut, unless it is clearly behind this thread's best."""
         cdef const Segment* segment = &self.search.node.segments[index]
@@ -112,12 +74,13 @@ cdef class Splitter:
         candidate.penalty = 0
         if self.search.node.lines != NULL and not self.panel.unfold(self.search.node, index):
             return 0
+        if unordered and segment.dictionary == NULL:  # a tally of many levels is costly, so see first
+            candidate.penalty = penalty_for(self, count_runs(segment))
+            if bar_for(self, candidate) > greatest_gain(self.search.stats) + self.search.stats.tie:
+                return 0
         self.sum_up(segment, unordered)
-        if unordered and self.groups.n > 2:
-            # The best subset of m levels gains about half of this on pure noise.
-            candidate.penalty = (
-                self.rules.limits.category_penalty * 4 / M_PI * (self.groups.n - 2) * self.search.stats.noise
-            )
+        if unordered:
+            candidate.penalty = penalty_for(self, self.groups.n)
         scan_segment(self, segment, bar_for(self, candidate))
         candidate.cut = self.scan.cut
         self.best = max(self.best, self.score_of(index))
@@ -193,8 +156,7 @@ cdef class Splitter:
         cdef int32_t n_negative = segment.n_negative, n_positive = segment.n_known - n_negative
         cdef int32_t past_zeros = n_negative + stats.n - segment.length
         if segment.dictionary != NULL:
-            scan_groups(&self.scan, self.groups.sums, self.groups.position, self.groups.n, before)
-            return 0
+            return scan_groups(&self.scan, self.groups.sums, self.groups.position, self.groups.n, before)
         if segment.length == stats.n:
             return scan_entries(&self.scan, entries, segment.n_known, 0, before)
         memcpy(self.before, before, (SLOTS + stats.n_slots) * sizeof(int64_t))
@@ -247,25 +209,20 @@ cdef class Splitter:
     cdef int scan_levels(self, const Segment* segment, Py_ssize_t n_groups) except -1 nogil:
         cdef const Stats* stats = self.search.stats
         if self.rules.limits.random_cuts:
-            return self.subsets.scan_shuffled(
-                &self.scan, self.groups.sums, n_groups, seed_for(&self.search, segment)
-            )
+            return self.subsets.scan_shuffled(self.groups.sums, n_groups, seed_for(&self.search, segment))
         # The best prefix may be ruled out, by a rate of zero or a size limit. For the second, rpart
         # looks further only if the table has many classes.
         if self.groups.n <= MAX_EXHAUSTIVE and (
             not stats.is_pair or stats.criterion == POISSON
             or (self.rules.limits.n_declared_classes > 2 and self.scan.min_rows > 1)
         ):
-            scan_every_subset(&self.scan, self.groups.sums, n_groups)
-            return 0
-        return self.subsets.scan_orders(&self.scan, self.groups.sums, n_groups)
+            return self.subsets.scan_every_subset(self.groups.sums, n_groups)
+        return self.subsets.scan_orders(self.groups.sums, n_groups)
 
     cdef const uint8_t* level_sides(
         self, const Segment* segment, const Cut* cut, Py_ssize_t n_groups
     ) except NULL nogil:
-        return self.subsets.sides_of(
-            self.search.stats, self.groups.sums, n_groups, cut, seed_for(&self.search, segment)
-        )
+        return self.subsets.sides_of(self.groups.sums, n_groups, cut, seed_for(&self.search, segment))
 
     cdef int list_levels(
         self, const Segment* segment, const uint8_t* sides, Arena arena, Test* test
@@ -312,92 +269,22 @@ cdef inline double without_noise(double middle, double size, double low, double 
     return decimal if fabs(decimal - middle) <= 3e-16 * size and low <= decimal < high else middle
 
 
-cdef int rate_on_thread(void* team, int thread, Py_ssize_t i) except -1 nogil:
-    cdef const int32_t* drawn = (<Splitter>(<void**>team)[thread]).search.drawn
-    return screen_or_rate(<Splitter>(<void**>team)[thread], i if drawn == NULL else drawn[i])
-
-
-cdef inline int visit_segments(Splitter self, Py_ssize_t n, int kinds) except -1 nogil:
-    cdef const Search* search = &self.search
-    cdef Py_ssize_t i, index
-    for i in range(n):
-        index = i if search.drawn == NULL else search.drawn[i]
-        if kinds & (SORTED if search.node.segments[index].dictionary == NULL else CODED):
-            screen_or_rate(self, index)
-            spend(self.crew, &self.spent, search.node.segments[index].length + search.stats.n_slots)
-            if is_perfect(self, index) and search.drawn == NULL:
-                break
-    return 0
-
-
-cdef inline bint is_perfect(Splitter self, Py_ssize_t index) noexcept nogil:
-    """If so, later columns can only tie."""
-    cdef const Candidate* candidate = &self.search.candidates[index]
-    cdef double perfect = self.search.stats.loss - self.search.stats.tie / 2
-    return min(self.best, candidate.cut.gain) >= perfect and candidate.cut.gain - candidate.penalty >= perfect
-
-
-cdef inline int screen_or_rate(Splitter self, Py_ssize_t index) except -1 nogil:
-    """Note a bound on the segment's gain; or rate it if there is none, or if it may well be perfect."""
-    cdef const Segment* segment = &self.search.node.segments[index]
-    cdef double bound
-    if self.screen is not None and self.rules.n_levels[segment.column] < 0:
-        bound = self.screen.bound(segment)
-        if bound < self.search.stats.loss * 0.9999:
-            self.search.candidates[index].bound = bound
-            return 0
-    return self.rate(index)
-
-
-cdef int survey_folded(Splitter self) except -1 nogil:
-    """Screen all the segments of a folded node at once, and rate those that need it."""
-    cdef const Node* node = self.search.node
-    cdef const Stats* stats = self.search.stats
-    cdef const double* bounds = self.panel.bounds
-    cdef double nearly_perfect = stats.loss * 0.9999
-    cdef double rounding = self.panel.bound(node, stats)
-    cdef Py_ssize_t i
-    for i in range(node.n_segments):
-        if self.rules.n_levels[node.segments[i].column] < 0 and bounds[i] < nearly_perfect:
-            self.search.candidates[i].bound = bounds[i]
-        else:
-            self.rate(i)
-            if is_perfect(self, i):
-                break
-    spend(self.crew, &self.spent, node.n * node.n_segments)
-    return rate_contenders(self, rounding)
-
-
-cdef int rate_contenders(Splitter self, double rounding) except -1 nogil:
-    """Rate the screened segment of highest bound, and then those that might still win.
-
-    A bound that is within `rounding` of a gain stands for one that ties with it, or is less.
-    """
-    cdef const Candidate* candidates = self.search.candidates
-    cdef Py_ssize_t i, top = 0, n = self.search.node.n_segments
-    cdef double highest = -INFINITY, tie = self.search.stats.tie
-    for i in range(n):
-        highest = max(candidates[i].bound, highest)
-    if highest <= max(self.floor, self.best - tie) - tie:
+cdef inline double penalty_for(Splitter self, Py_ssize_t n_levels) noexcept nogil:
+    """The best subset of so many levels gains about half of this on pure noise."""
+    if n_levels <= 2:
         return 0
-    while candidates[top].bound < highest - rounding:
-        top += 1
-    # These criteria's bounds are tight, so the scan can start from just below. If that was too high, again.
-    cdef double best = self.best, hope = 0.98 * highest
-    if self.search.stats.criterion in (GINI, SQUARED_ERROR) and hope > best:
-        self.best = hope
-    self.rate(top)
-    if self.best > max(best, candidates[top].cut.gain):
-        self.best = best
-        self.rate(top)
-    # A later column must do better than tie with that one.
-    cdef double to_beat = candidates[top].cut.gain + rounding
-    for i in range(n):
-        if (candidates[i].bound > self.best - 2 * tie) & (
-            (i < top) | (candidates[i].bound > to_beat)
-        ) & (i != top):
-            self.rate(i)
-    return 0
+    return self.rules.limits.category_penalty * 4 / M_PI * (n_levels - 2) * self.search.stats.noise
+
+
+cdef double greatest_gain(const Stats* stats) noexcept nogil:
+    """A cut's Gini gain is the square of one projection of the class indicators: at most a class's mass."""
+    cdef int64_t heaviest = 0
+    cdef Py_ssize_t i
+    if stats.criterion != GINI or stats.n_outputs > 1:
+        return stats.loss
+    for i in range(stats.n_slots):
+        heaviest = max(heaviest, stats.total[SLOTS + i])
+    return min(stats.loss, <double>heaviest)
 
 
 cdef inline double bar_for(Splitter self, const Candidate* candidate) noexcept nogil:
@@ -452,26 +339,3 @@ cdef int scan_at_random(Splitter self, const Segment* segment) except -1 nogil:
         and seed_for(&self.search, segment) & 1
     )
     return self.try_cut(segment, low, self.missing if self.scan.cut.missing_left else self.nothing)
-
-
-cdef Py_ssize_t draw_segments(Splitter self, Search* search) except -1 nogil:
-    """Draw `max_features` columns, and more until one is not constant. Returns how many are not."""
-    cdef Py_ssize_t i, pick, n_drawn = 0, n_varying = 0, p = self.rules.n_columns
-    cdef bint fresh = self.features.data == NULL
-    cdef int32_t* features = <int32_t*>reserve(&self.features, 2 * p, sizeof(int32_t))
-    cdef const Segment* segment
-    for i in range(p if fresh else 0):
-        features[i] = i
-    while n_drawn < p and (n_drawn < self.rules.limits.max_features or n_varying == 0):
-        pick = n_drawn + mix(search.seed, n_drawn + 2) % (p - n_drawn)
-        features[n_drawn], features[pick] = features[pick], features[n_drawn]
-        segment = find_segment(search.node, features[n_drawn])
-        if segment != NULL:
-            features[p + n_varying] = segment - search.node.segments
-            n_varying += 1
-        n_drawn += 1
-    for i in range(n_drawn - 1, -1, -1):  # undo the swaps, so that no draw depends on the node before
-        pick = i + mix(search.seed, i + 2) % (p - i)
-        features[i], features[pick] = features[pick], features[i]
-    search.drawn = features + p
-    return n_varying

@@ -12,6 +12,7 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
 from fasttree._columns cimport Node
+from fasttree._crew cimport spend
 from fasttree._memory cimport allocate, reserve
 from fasttree._sort cimport Ranked, sort_ranked
 
@@ -140,7 +141,7 @@ cdef int measure_classes(Measurer self, const Node* node) except -1 nogil:
     stats.xlogx = self.target.xlogx if stats.mass == NULL else NULL
     stats.negligible = self.target.negligible / stats.mass_unit
     if stats.n_outputs == 1:
-        count_runs(self, node)
+        find_classes(self, node)
     else:
         count_labels(self, node)
     rate_classes(stats)
@@ -162,7 +163,7 @@ cdef void rate_classes(Stats* stats) noexcept nogil:
             stats.tie += (2 * stats.n_slots + 4 + 1e-15 * stats.xlogx[stats.n]) * stats.xlogx_unit
 
 
-cdef int count_runs(Measurer self, const Node* node) except -1 nogil:
+cdef int find_classes(Measurer self, const Node* node) except -1 nogil:
     """One output: the rows are in order of class, so a search finds where each class stops."""
     cdef Stats* stats = &self.stats
     cdef const int32_t* labels = self.target.labels
@@ -175,6 +176,8 @@ cdef int count_runs(Measurer self, const Node* node) except -1 nogil:
         stop, high = start + 1, node.n
         if labels[node.rows[node.n - 1]] == stats.label[k]:
             stop = high
+        elif labels[node.rows[stop]] != stats.label[k]:
+            high = stop
         while stop < high:
             middle = (stop + high) // 2
             if labels[node.rows[middle]] == stats.label[k]:
@@ -217,6 +220,7 @@ cdef int count_labels(Measurer self, const Node* node) except -1 nogil:
             k = stats.slot[i * width + output] = self.slot_of[label]
             stats.total[SLOTS + k] += 1 if stats.mass == NULL else stats.mass[i]
             stats.raw[k] += weight_of(node, i)
+        spend(self.crew, &self.spent, node.n)
     for k in range(stats.n_slots):
         self.slot_of[stats.label[k]] = -1
     return 0
@@ -237,6 +241,7 @@ cdef int measure_values(Measurer self, const Node* node) except -1 nogil:
     for output in range(width):
         for i in range(n):
             values[i * width + output] = self.target.values[node.rows[i] * width + output]
+        spend(self.crew, &self.spent, n)
     # Means are taken about the first row, so a large offset costs no digits and a pure node is exact.
     for output in range(width):
         first = values[output]
@@ -248,6 +253,7 @@ cdef int measure_values(Measurer self, const Node* node) except -1 nogil:
         stats.value[output] = first + (drift / n if stats.mass == NULL else drift)
         stats.centre[output] = 0 if stats.criterion == POISSON else stats.value[output]
         stats.is_pure &= low == high
+        spend(self.crew, &self.spent, n)
         reach = max(reach, 2 * stats.value[output] if stats.criterion == POISSON else high - low)
     if stats.is_pure:
         return 0
@@ -259,6 +265,7 @@ cdef int measure_values(Measurer self, const Node* node) except -1 nogil:
     cdef double spread = 0
     for output in range(width):
         spread += round_amounts(stats, node, values + output, output, scale)
+        spend(self.crew, &self.spent, 4 * n)
     rate_values(stats, spread)
     return 0
 
@@ -317,7 +324,7 @@ cdef int rank_values(Measurer self, const Node* node, double scale) except -1 no
     for output in range(width):
         for i in range(n):
             ranked[i] = Ranked((<double*>self.values.data)[i * width + output], i)
-        sort_ranked(ranked, ranked + n, n)
+        sort_ranked(ranked, ranked + n, n, self.crew)
         excess, i = -stats.total[MASS], -1  # the mass up to rank i, less the mass above it
         while excess < -slack:
             i += 1

@@ -11,10 +11,11 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
 from fasttree._columns cimport LEFT, RIGHT
+from fasttree._crew cimport Crew
 from fasttree._criterion cimport judge, scan_groups
 from fasttree._memory cimport lowest_bit, reserve
 from fasttree._rules cimport mix
-from fasttree._scan cimport Cut, Scan
+from fasttree._scan cimport Cut, Scan, toil
 from fasttree._sort cimport Ranked, sort_ranked
 from fasttree._stats cimport MASS, SLOTS, Stats, add_sums, subtract_sums
 
@@ -22,21 +23,6 @@ from fasttree._stats cimport MASS, SLOTS, Stats, add_sums, subtract_sums
 cdef enum:
     MAX_ORDERS = 32  # with more classes than this, only the heaviest get an order of their own
     POWER_STEPS = 12
-
-
-cdef void scan_every_subset(Scan* scan, const int64_t* sums, Py_ssize_t n) noexcept nogil:
-    """Walk a Gray code, moving one group at each step. The last group stays right."""
-    cdef Py_ssize_t group, width = SLOTS + scan.stats.n_slots
-    cdef int32_t step, members = 0
-    memset(scan.left, 0, width * sizeof(int64_t))
-    for step in range(1, 1 << (n - 1)):
-        group = lowest_bit(step)
-        members ^= 1 << group
-        if members >> group & 1:
-            add_sums(scan.stats, sums + group * width, scan.left)
-        else:
-            subtract_sums(scan.stats, scan.left, sums + group * width, scan.left)
-        judge(scan, scan.left, EVERY_SUBSET, members)
 
 
 cdef inline bint is_heavy(const Stats* stats, Py_ssize_t slot) noexcept nogil:
@@ -60,10 +46,25 @@ cdef class SubsetSearch:
         free(self.axis.data)
         free(self.sides.data)
 
-    cdef Ranked* order(
-        self, const Stats* stats, const int64_t* sums, Py_ssize_t n, int which, uint64_t seed
-    ) except NULL nogil:
+    cdef int scan_every_subset(self, const int64_t* sums, Py_ssize_t n) except -1 nogil:
+        """Walk a Gray code, moving one group at each step. The last group stays right."""
+        cdef Scan* scan = self.scan
+        cdef Py_ssize_t group, width = SLOTS + scan.stats.n_slots
+        cdef int32_t step, members = 0
+        memset(scan.left, 0, width * sizeof(int64_t))
+        for step in range(1, 1 << (n - 1)):
+            group = lowest_bit(step)
+            members ^= 1 << group
+            if members >> group & 1:
+                add_sums(scan.stats, sums + group * width, scan.left)
+            else:
+                subtract_sums(scan.stats, scan.left, sums + group * width, scan.left)
+            judge(scan, scan.left, EVERY_SUBSET, members)
+        return 0
+
+    cdef Ranked* order(self, const int64_t* sums, Py_ssize_t n, int which, uint64_t seed) except NULL nogil:
         """The groups by their mean in slot `which`, or past the last slot by their principal component."""
+        cdef const Stats* stats = self.scan.stats
         cdef Ranked* ranked = <Ranked*>reserve(&self.ranked, 2 * n, sizeof(Ranked))
         cdef Py_ssize_t i, width = SLOTS + stats.n_slots
         for i in range(n):
@@ -73,12 +74,13 @@ cdef class SubsetSearch:
             elif which < stats.n_slots:
                 ranked[i].key = <double>sums[i * width + SLOTS + which] / sums[i * width + MASS]
         if which == stats.n_slots:
-            project(stats, sums, n, <double*>reserve(&self.axis, 2 * stats.n_slots, sizeof(double)), ranked)
-        sort_ranked(ranked, ranked + n, n)
+            project(self.scan, sums, n, <double*>reserve(&self.axis, 2 * stats.n_slots, 8), ranked)
+        sort_ranked(ranked, ranked + n, n, <Crew>self.scan.crew)
         return ranked
 
-    cdef int scan_orders(self, Scan* scan, const int64_t* sums, Py_ssize_t n) except -1 nogil:
+    cdef int scan_orders(self, const int64_t* sums, Py_ssize_t n) except -1 nogil:
         """Try every prefix of each order."""
+        cdef Scan* scan = self.scan
         cdef const Stats* stats = scan.stats
         cdef Py_ssize_t i, width = SLOTS + stats.n_slots
         cdef int64_t* ordered = <int64_t*>reserve(&self.ordered, (n + 1) * width, sizeof(int64_t))
@@ -90,7 +92,7 @@ cdef class SubsetSearch:
         for which in range(1 if stats.is_pair else stats.n_slots + 1):
             if MAX_ORDERS < stats.n_slots and which < stats.n_slots and not is_heavy(stats, which):
                 continue
-            ranked = self.order(stats, sums, n, which, 0)
+            ranked = self.order(sums, n, which, 0)
             for i in range(n):
                 memcpy(ordered + i * width, sums + ranked[i].id * width, width * sizeof(int64_t))
                 positions[i] = i
@@ -100,11 +102,10 @@ cdef class SubsetSearch:
                 scan.cut.low = which
         return 0
 
-    cdef int scan_shuffled(
-        self, Scan* scan, const int64_t* sums, Py_ssize_t n, uint64_t seed
-    ) except -1 nogil:
+    cdef int scan_shuffled(self, const int64_t* sums, Py_ssize_t n, uint64_t seed) except -1 nogil:
         """Try one random subset."""
-        cdef const Ranked* ranked = self.order(scan.stats, sums, n, SHUFFLED, seed)
+        cdef Scan* scan = self.scan
+        cdef const Ranked* ranked = self.order(sums, n, SHUFFLED, seed)
         cdef Py_ssize_t i, width = SLOTS + scan.stats.n_slots, n_left = 1 + mix(seed, n) % (n - 1)
         memset(scan.left, 0, width * sizeof(int64_t))
         for i in range(n_left):
@@ -113,7 +114,7 @@ cdef class SubsetSearch:
         return 0
 
     cdef uint8_t* sides_of(
-        self, const Stats* stats, const int64_t* sums, Py_ssize_t n, const Cut* cut, uint64_t seed
+        self, const int64_t* sums, Py_ssize_t n, const Cut* cut, uint64_t seed
     ) except NULL nogil:
         """Each group's side under a cut that one of the scans found."""
         cdef uint8_t* sides = <uint8_t*>reserve(&self.sides, n, 1)
@@ -123,16 +124,15 @@ cdef class SubsetSearch:
             for i in range(n):
                 sides[i] = LEFT if cut.high >> i & 1 else RIGHT
         else:
-            ranked = self.order(stats, sums, n, cut.low, seed)
+            ranked = self.order(sums, n, cut.low, seed)
             for i in range(n):
                 sides[ranked[i].id] = LEFT if i < cut.high else RIGHT
         return sides
 
 
-cdef void project(
-    const Stats* stats, const int64_t* sums, Py_ssize_t n, double* axis, Ranked* ranked
-) noexcept nogil:
+cdef int project(Scan* scan, const int64_t* sums, Py_ssize_t n, double* axis, Ranked* ranked) except -1 nogil:
     """Key the groups by the first principal component of their means, found by power iteration."""
+    cdef const Stats* stats = scan.stats
     cdef Py_ssize_t i, k, n_slots = stats.n_slots
     cdef double* next_axis = axis + n_slots
     cdef const int64_t* group
@@ -154,3 +154,5 @@ cdef void project(
             ranked[i].key = size / group[MASS] - mean
             for k in range(n_slots):
                 next_axis[k] += ranked[i].key * group[SLOTS + k]
+            toil(scan, n_slots)
+    return 0

@@ -74,7 +74,7 @@ cdef class SurrogateSearch:
             ):
                 continue
             rate(self, &node.segments[i], least, &contender)
-            spend(self.splitter.crew, &self.splitter.spent, node.n)
+            spend(self.splitter.crew, &self.splitter.scan.spent, node.n)
             if contender.agreed > least:
                 place = n_kept
                 while place and contender.agreed > ranking[place - 1].agreed + self.stats.tie:

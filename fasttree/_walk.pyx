@@ -141,6 +141,7 @@ cdef class Walk:
                             loss, &targets[i, 0], &estimates[node, 0], n_outputs, weights[i], &sums[node, 0]
                         )
                         node = parents[node]
+                        spend(self.crew, &self.spent, 4)
                     continue
                 self.start(rows[i])
                 while self.advance(&visit):

@@ -9,6 +9,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
+from fasttree._chain cimport lay_chain
 from fasttree._columns cimport (
     DIFFERS, LEFT, RIGHT, ROW, UNKNOWN, Node, Partitioner, Segment, drop_empty_segments, find_segment,
     free_node,
@@ -20,6 +21,7 @@ from fasttree._ledger cimport list_leavers, open_ledger
 from fasttree._memory cimport fetch_add, prefetch, reserve
 from fasttree._rules cimport LEARN, SURROGATE, Limits, mix
 from fasttree._stats cimport MASS, SLOTS, Measurer, Stats, is_pure
+from fasttree._survey cimport survey
 from fasttree._table cimport Column, value_of
 
 
@@ -47,6 +49,7 @@ cdef class Worker:
         free_node(self.move.right)
         self.current.node = self.halves[0].node = self.halves[1].node = NULL
         self.move.left = self.move.right = NULL
+        self.move.n_leavers = 0
 
     cdef int decide(self, Task* task) except -1 nogil:
         """Fill in the task's record, and give it a fork or, if it is a leaf, free its node."""
@@ -62,11 +65,13 @@ cdef class Worker:
         ) and is_worth_splitting(self, stats):
             if self.keeps_ledgers and task.node.ledger == NULL:
                 open_ledger(task.node, stats, self.rules)
-            self.splitter.survey(task.node, stats, task.seed, task.lower, task.upper)
+            survey(self.splitter, task.node, stats, task.seed, task.lower, task.upper)
             self.splitter.choose(self.arena, &task.fork)
         record_contents(self, task)
         if task.fork != NULL:
             task.first, task.stop = 0, task.fork.n_children
+            if self.lays_chains and stats.n_slots == stats.n and record.fork == NULL:
+                start_chain(self, task)
             return 0
         free_node(task.node)
         task.node = NULL
@@ -79,29 +84,12 @@ cdef class Worker:
     cdef int divide(self) except -1 nogil:
         """Turn `current`, which has a fork, into `halves`: the lighter one first."""
         cdef Task* task = &self.current
-        cdef Fork* fork = task.fork
         cdef const Node* node = task.node
-        cdef int32_t middle = (task.first + task.stop) // 2
         cdef uint8_t* sides = <uint8_t*>reserve(&self.sides, node.n, 1)
         cdef int side
-        task.record.fork = fork
-        cdef bint unknown = mark_sides(node, fork, middle, self.columns, sides)
-        for side in range(2):
-            self.halves[side] = half_of(
-                task, task.first if side == LEFT else middle, middle if side == LEFT else task.stop
-            )
-        if unknown and fork.missing == DIVIDE:
-            for side in range(2):
-                copy_half(self, sides, side)
-        else:
-            split_in_place(self, sides, middle, unknown)
-        if self.rules.direction != NULL and self.rules.direction[fork.test.feature]:
-            bound_halves(self, self.rules.direction[fork.test.feature])
-        if (
-            share_of(fork, task.first, middle) > share_of(fork, middle, task.stop)
-            if unknown and fork.missing == DIVIDE
-            else self.halves[0].node.n > self.halves[1].node.n
-        ) and not self.rules.limits.max_leaves:
+        if task.n_links:
+            halve_chain(self, sides)
+        elif halve_fork(self, sides) and not self.rules.limits.max_leaves:
             self.halves[0], self.halves[1] = self.halves[1], self.halves[0]
         if node.n > FEW_ROWS:
             for side in range(2):
@@ -269,32 +257,81 @@ cdef bint mark_sides(
     return segment.n_known < segment.length
 
 
-cdef int split_in_place(Worker self, uint8_t* sides, int32_t middle, bint unknown) except -1 nogil:
-    cdef const Node* node = self.current.node
-    cdef Fork* fork = self.current.fork
+cdef int halve_fork(Worker self, uint8_t* sides) except -1 nogil:
+    """Returns whether the first half is the heavier."""
+    cdef Task* task = &self.current
+    cdef Fork* fork = task.fork
+    cdef int32_t middle = (task.first + task.stop) // 2
+    cdef bint unknown = mark_sides(task.node, fork, middle, self.columns, sides)
     cdef Py_ssize_t i
+    task.record.fork = fork
+    self.halves[0], self.halves[1] = half_of(task, task.first, middle), half_of(task, middle, task.stop)
+    if unknown and fork.missing == DIVIDE:
+        copy_half(self, sides, LEFT)
+        copy_half(self, sides, RIGHT)
+        return share_of(fork, task.first, middle) > share_of(fork, middle, task.stop)
     if self.rules.limits.missing == SURROGATE:
-        self.stand_ins.complete(fork, node, sides, self.arena)
-    if unknown:
-        for i in range(node.n):
-            if sides[i] == UNKNOWN:
-                sides[i] = fall_back(fork, self.columns, node.rows[i]) >= middle
+        self.stand_ins.complete(fork, task.node, sides, self.arena)
+    for i in range(task.node.n if unknown else 0):
+        if sides[i] == UNKNOWN:
+            sides[i] = fall_back(fork, self.columns, task.node.rows[i]) >= middle
+    split_in_place(self, sides)
+    if self.rules.limits.missing == LEARN and not unknown:
+        fork.missing = self.halves[1].node.n >= self.halves[0].node.n
+    if self.rules.direction != NULL and self.rules.direction[fork.test.feature]:
+        bound_halves(self, self.rules.direction[fork.test.feature])
+    return self.halves[0].node.n > self.halves[1].node.n
+
+
+cdef int start_chain(Worker self, Task* task) except -1 nogil:
+    cdef int32_t n_links = lay_chain(self.splitter, task.fork, task.depth, self.arena)
+    if n_links > 1:
+        task.record.fork = task.fork
+        task.n_links, task.first, task.depth = n_links, task.depth, task.depth + n_links
+        while task.record.fork != NULL:
+            task.record = children_of(task.record.fork) + 1
+    return 0
+
+
+cdef int halve_chain(Worker self, uint8_t* sides) except -1 nogil:
+    """Part the rows at the middle link. Those that it sheds are the last of the first half."""
+    cdef const Task* task = &self.current
+    cdef const Fork* link = task.fork
+    cdef const uint32_t* entries = <const uint32_t*>find_segment(task.node, link.test.feature).data
+    cdef Task* halves = self.halves
+    cdef Py_ssize_t i, _, middle = task.n_links // 2, n_left = link.position
+    for _ in range(middle):
+        link = children_of(link)[1].fork
+        n_left += link.position
+    memset(sides, RIGHT, task.node.n)
+    for i in range(n_left):
+        sides[entries[i] & ROW] = LEFT
+    halves[0] = halves[1] = task[0]
+    halves[0].node = halves[1].node = NULL
+    halves[0].n_links, halves[1].n_links = middle, task.n_links - middle - 1
+    halves[0].fork = task.fork if halves[0].n_links else NULL
+    halves[1].fork = children_of(link)[1].fork if halves[1].n_links else NULL
+    halves[0].record = children_of(link)
+    halves[0].depth = halves[1].first = task.first + middle + 1
+    return split_in_place(self, sides)
+
+
+cdef int split_in_place(Worker self, const uint8_t* sides) except -1 nogil:
+    cdef Node* node = self.current.node
+    cdef Node* heir = NULL
     self.move.parent = node
     if node.lines != NULL:
         self.splitter.panel.split(&self.move, sides)
     else:
         self.partitioner.split_rows(&self.move, sides)
-    if self.rules.limits.missing == LEARN and not unknown:
-        fork.missing = self.move.right.n >= self.move.left.n
     spare_if_leaf(self, &self.halves[0], self.move.left)
     spare_if_leaf(self, &self.halves[1], self.move.right)
-    cdef Node* heir = NULL
     if node.ledger != NULL:
         heir = list_leavers(&self.move, sides, self.measurer.target.labels, &self.leavers)
     if node.lines == NULL:
         move_segments(self)
     if heir != NULL:
-        heir.ledger, self.current.node.ledger, self.move.n_leavers = node.ledger, NULL, 0
+        heir.ledger, node.ledger, self.move.n_leavers = node.ledger, NULL, 0
     self.halves[0].node, self.halves[1].node = self.move.left, self.move.right
     self.move.left = self.move.right = NULL
     return 0

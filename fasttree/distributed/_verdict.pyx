@@ -22,6 +22,7 @@ from fasttree._splitter cimport Splitter
 from fasttree._stats cimport (
     GINI, MASS, ROWS, SLOTS, SQUARED_ERROR, Stats, add_sums, poisson_term, rate_classes, rate_values,
 )
+from fasttree._survey cimport survey
 
 import numpy as np
 
@@ -104,7 +105,7 @@ cdef class Verdict:
         cdef double bar
         cdef int side
         with nogil:
-            splitter.survey(self.node, stats, 0, -INFINITY, INFINITY)
+            survey(splitter, self.node, stats, 0, -INFINITY, INFINITY)
             bar = max(splitter.floor, min(splitter.best, stats.loss) - 2 * stats.tie) - splitter.scan.slack
             for i in range(columns.shape[0]):
                 for side in range(1 + self.node.segments[i].dictionary.has_missing):

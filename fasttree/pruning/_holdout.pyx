@@ -1,5 +1,6 @@
 """The order in which J48 deals rows out for reduced-error pruning."""
 
+from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t
 
 import numpy as np
@@ -17,4 +18,5 @@ def group_by_class(const int32_t[::1] labels):
             if labels[order[i]] == label:
                 order[grouped], order[i] = order[i], order[grouped]
                 grouped += 1
+        PyErr_CheckSignals()
     return result

@@ -278,7 +278,7 @@ cdef class Raiser:
         cdef Py_ssize_t i
         for i in range(n):
             ranked[i] = Ranked(old.test.levels[i].code if i < old.n_children else branches[i].code, i)
-        sort_ranked(ranked, ranked + n, n)
+        sort_ranked(ranked, ranked + n, n, self.crew)
         for i in range(n):
             levels[i] = Level(0, 0, <int32_t>ranked[i].key, i)
             if ranked[i].id < old.n_children:
