@@ -1,4 +1,21 @@
-"""Fast, exact decision trees that take a dataframe as it is."""
+"""Fast, exact decision trees that take a dataframe as it is.
+
+These arguments mean the same wherever an estimator, or `load`, takes them.
+
+Parameters
+----------
+X : table
+    A NumPy array, a list of rows, a pandas, polars or Arrow table, or a SciPy sparse matrix, with its
+    strings, dates and gaps as they are. After `fit`, columns are matched by name.
+y : one column, or for CART several
+    Each row's label or number. A missing one is an error.
+sample_weight : array or number, optional
+    Each row's weight. A row of weight 0 is an absent row.
+check_input : bool
+    Accepted for scikit-learn's sake. Input is always checked.
+path : str or path-like
+    The file of a saved model.
+"""
 
 from . import impurity
 from ._loading import load

@@ -10,17 +10,29 @@ from sklearn.utils import metadata_routing
 
 from ._deploying import Deploying
 from ._editing import Editing
-from ._parameters import FLAG, N_JOBS, NONE, Accepted, check_all, one_of, whole
+from ._model import Model
+from ._parameters import FLAG, N_JOBS, NONE, Accepted, one_of, whole
+from ._plan import Plan, Sample
 from ._predict import decision_path, end_ids, predict_answers, predict_estimates, predict_labels
 from ._reading import Reading
 from ._schema import Encoded, Schema, read_table, read_weights
 from ._table import check_row_count
+from ._tree import Tree
 from .distributed import is_dask
 from .distributed.lazy import map_rows
 
 
+def model_of(sample: Sample, plan: Plan, tree: Tree, **meaning: Any) -> Model:
+    """The model of a tree that was grown on `sample` by `plan`. `meaning` has any further fields."""
+    return Model(sample.schema, tree, sample.classes, plan.criterion.name.lower(), **meaning)
+
+
 class BaseTree(Reading, Editing, Deploying):
-    """All that `fit` learns is one immutable `Model`, set last, so a failed fit changes nothing."""
+    """All that `fit` learns is one immutable `Model`, set last, so a failed fit changes nothing.
+
+    Another thread may fit again at any time. So a method reads the model once, or works on a copy of the
+    estimator made by `_with`.
+    """
 
     __metadata_request__predict: ClassVar = {"check_input": metadata_routing.UNUSED}
     _accepted: ClassVar[Mapping[str, Accepted]] = {
@@ -44,8 +56,7 @@ class BaseTree(Reading, Editing, Deploying):
         return tags
 
     def _read(self, X: Any, sample_weight: Any) -> tuple[Schema, Encoded, np.ndarray | None]:
-        """Check the parameters, and read the training table and its weights."""
-        check_all(self, self._accepted)
+        """Read the training table and its weights."""
         shape = getattr(X, "shape", None)
         if isinstance(shape, tuple) and shape and isinstance(shape[0], int):
             check_row_count(shape[0])
@@ -63,18 +74,26 @@ class BaseTree(Reading, Editing, Deploying):
         )
         return schema, encoded, weights if one_each else read_weights(sample_weight, encoded.n_rows)
 
+    def _meaning(self, sample: Sample) -> dict[str, Any]:
+        """The fields of a `Model` that say how its class weights become predictions."""
+        return {}
+
     @property
     def n_features_in_(self) -> int:
+        """The number of columns in training."""
         return self._fitted.tree.n_columns
 
     @property
     def feature_names_in_(self) -> np.ndarray:
-        if self._fitted.schema.names is None:
+        """The training columns' names. Absent unless all of them are strings."""
+        names = self._fitted.schema.names
+        if names is None:
             raise AttributeError("feature_names_in_ is set only when every column's name is a string.")
-        return np.array(self._model.schema.names, object)
+        return np.array(names, object)
 
     @property
     def n_outputs_(self) -> int:
+        """The number of columns of `y`."""
         return self._fitted.n_outputs
 
     @property
@@ -83,14 +102,14 @@ class BaseTree(Reading, Editing, Deploying):
         return self._fitted.importances.copy()
 
     def apply(self, X: Any, check_input: bool = True) -> np.ndarray:
-        """The id of the node at which each row ends. `X` is checked whatever `check_input` says."""
+        """The id of the node at which each row ends. A row that C4.5 divides follows the heaviest branch."""
         if is_dask(X):
             return map_rows(self, "apply", X)
         model, table, n_threads = self._open(X)
         return end_ids(model, table, np.arange(table.n_rows), model.tree.router.descend(table, n_threads))
 
     def decision_path(self, X: Any, check_input: bool = True) -> sparse.csr_matrix:
-        """A sparse matrix of rows x nodes, marking the nodes that each row passes through."""
+        """A sparse matrix of rows x node ids, marking each row's way to the node that `apply` gives."""
         return decision_path(*self._open(X)[:2])
 
     def get_depth(self) -> int:
@@ -99,7 +118,7 @@ class BaseTree(Reading, Editing, Deploying):
 
     def get_n_leaves(self) -> int:
         """The number of leaves, empty ones included."""
-        return int(self._fitted.tree.is_leaf.sum() + self._model.ids.n_empty.sum())
+        return self._fitted.n_leaves
 
 
 class BaseClassifier(ClassifierMixin, BaseTree):
@@ -112,11 +131,15 @@ class BaseClassifier(ClassifierMixin, BaseTree):
 
     @property
     def n_classes_(self) -> Any:
+        """The number of labels seen; an array of them if there are several outputs."""
         sizes = np.array([len(classes.labels) for classes in self._fitted.classes], np.intp)
         return sizes[0] if len(sizes) == 1 else sizes
 
     def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
-        """Each row's class."""
+        """Each row's most probable class, or under `costs` its cheapest, with a column for each output.
+
+        A tie goes to the class that a categorical target declares first, or else to the first in `classes_`.
+        """
         if is_dask(X):
             return map_rows(self, "predict", X)
         model, table, n_threads = self._open(X)
@@ -133,14 +156,15 @@ class BaseClassifier(ClassifierMixin, BaseTree):
         """Each row's class probabilities in the order of `classes_`; a list if there are several outputs."""
         if is_dask(X):
             return map_rows(self, "predict_proba", X)
-        probabilities = predict_estimates(*self._open(X))
-        return _one_or_list([np.ascontiguousarray(probabilities[:, part]) for part in self._model.outputs])
+        model, table, n_threads = self._open(X)
+        probabilities = predict_estimates(model, table, n_threads)
+        return _one_or_list([np.ascontiguousarray(probabilities[:, part]) for part in model.outputs])
 
     def predict_log_proba(self, X: Any) -> Any:
         """The natural logarithm of `predict_proba`; -inf for a class that a leaf does not hold."""
-        probabilities = self.predict_proba(X)
+        shares = self.predict_proba(X)
         with np.errstate(divide="ignore"):
-            return list(map(np.log, probabilities)) if self.n_outputs_ > 1 else np.log(probabilities)
+            return list(map(np.log, shares)) if isinstance(shares, list) else np.log(shares)
 
 
 def _one_or_list(outputs: list[np.ndarray]) -> Any:

@@ -1,8 +1,9 @@
 """How a CART estimator's parameters become a plan, and the plan a pruned model."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -11,7 +12,7 @@ from sklearn.base import MultiOutputMixin
 from sklearn.utils import Bunch, check_random_state, metadata_routing
 
 from ._arrays import TreeArrays
-from ._base import BaseTree
+from ._base import BaseTree, model_of
 from ._builder import Builder
 from ._crew import Crew
 from ._growing import grow, in_target_units, open_crew
@@ -27,6 +28,7 @@ from .pruning.cost_complexity import SMALLEST_ALPHA, Path, prune_at
 from .pruning.cross_validation import Fold, cross_validate, make_folds
 from .pruning.losses import risks
 
+_SYNONYMS = {"log_loss": "entropy", "friedman_mse": "squared_error"}
 _FOLDS = Accepted(
     "a splitter, or pairs of training and test rows",
     lambda cv: not isinstance(cv, str) and (hasattr(cv, "split") or hasattr(cv, "__iter__")),
@@ -75,27 +77,28 @@ class BaseCART(MultiOutputMixin, BaseTree):
 
     @property
     def tree_(self) -> TreeArrays:
-        """The tree as scikit-learn's per-node arrays."""
+        """The tree in scikit-learn's terms, read-only, with its nodes in pre-order.
+
+        The per-node arrays are `children_left`, `children_right`, `feature`, `threshold` (NaN at a split on
+        levels), `missing_go_to_left`, `impurity`, `n_node_samples`, `weighted_n_node_samples` and `value`.
+        The sizes are `node_count`, `capacity`, `max_depth`, `n_leaves`, `n_features`, `n_outputs`,
+        `n_classes` and `max_n_classes`. The methods are `apply`, `predict`, `decision_path`,
+        `compute_feature_importances`, `compute_node_depths` and `compute_partial_dependence`.
+        """
         return self._fitted.view(TreeArrays)
 
     @property
     def max_features_(self) -> int:
+        """`max_features` as a number of columns."""
         return self._fitted.max_features or self.n_features_in_
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True, groups: Any = None
     ) -> Self:
-        """Grow the tree, and prune it if asked to.
+        """Grow the tree, prune it if asked to, and return the estimator. `X` may be a Dask collection.
 
         Parameters
         ----------
-        X : table
-            An array, list of rows, dataframe, sparse matrix or Dask collection, with its values as they are.
-        y : one or several columns
-        sample_weight : array, optional
-            A row of weight 0 is an absent row.
-        check_input : bool
-            Accepted for scikit-learn's sake. Input is always checked, which costs next to nothing.
         groups : array, optional
             With `prune`, rows of one group share a fold.
         """
@@ -109,7 +112,7 @@ class BaseCART(MultiOutputMixin, BaseTree):
             return self
         sample = self._sample(X, y, sample_weight)
         folds = make_folds(self.cv, sample, X, y, groups, self.random_state) if self.prune else []
-        self._model = self._grow(sample, folds, pruning=True)
+        self._model = self._grow(sample, folds)
         return self
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
@@ -117,74 +120,72 @@ class BaseCART(MultiOutputMixin, BaseTree):
 
         `impurities` is the leaves' total risk, per unit weight. The estimator is left as it was.
         """
-        alphas, impurities = Path(
-            self._grow(self._sample(X, y, sample_weight), [], pruning=False)
-        ).collapses()
+        check_all(self, self._accepted)
+        model = self._grow(self._sample(X, y, sample_weight), [], pruning=False)
+        alphas, impurities = Path(model).collapses()
         return Bunch(ccp_alphas=alphas, impurities=impurities)
 
-    def _grow(self, sample: Sample, folds: list[Fold], *, pruning: bool) -> Model:
-        meaning, plan = self._meaning(sample), self._plan(sample)
-        criterion = plan.criterion.name.lower()
-        alpha = sample.rescale_loss(self.ccp_alpha, plan.criterion, -1) if pruning else 0.0
+    def _grow(self, sample: Sample, folds: list[Fold], *, pruning: bool = True) -> Model:
+        meaning = self._meaning(sample)
+        plan = replace(self._plan(sample), class_factor=meaning.get("class_factor"))
         n_rows = len(sample.rows) + sum(len(train) for train, _ in folds)
         with open_crew(self.n_jobs, self.verbose, n_rows) as crew:
-            builder = Builder(sample, plan, crew)
-
-            def grow_on(rows: np.ndarray | None, *, for_scoring: bool = True) -> Tree:
-                limits = plan if rows is None else self._limited(plan, sample, rows)
-                limits = _stopping(
-                    limits, meaning, alpha * sample.weight_of(rows) * (len(sample.classes) < 2)
-                )
-                return grow(builder, sample, limits, sample.mask_of(rows), for_scoring=for_scoring)
-
-            def model_of(tree: Tree) -> Model:
-                return Model(sample.schema, tree, sample.classes, criterion, plan.max_features, **meaning)
-
-            if self.cp is not None and pruning:
-                alpha = _alpha_for(self.cp, model_of(grow(builder, sample, replace(plan, max_depth=0))))
-            # With folds to come, even the whole tree grows on a copy of the presorted columns.
-            model = prune_at(model_of(grow_on(sample.rows if folds else None, for_scoring=False)), alpha)
-            if folds:
-                model = cross_validate(model, sample, folds, grow_on, str(self.prune))
-        return in_target_units(model, sample)
+            grow_by = partial(grow, Builder(sample, plan, crew), sample)
+            if pruning:
+                return self._grow_and_prune(sample, plan, meaning, grow_by, folds)
+            return in_target_units(model_of(sample, plan, grow_by(plan), **meaning), sample)
 
     def _grow_distributed(self, X: Any, y: Any, sample_weight: Any) -> Model:
+        unset = "prune", "max_features", "monotonic_cst", "class_prior", "costs"
         refuse(
             self,
             criterion=self.criterion in ("absolute_error", "poisson"),
             splitter=self.splitter == "random",
+            missing=self.missing == "surrogate",
+            **{name: getattr(self, name, None) is not None for name in unset},
         )
-        refuse(self, missing=self.missing == "surrogate")
-        for name in "prune", "max_features", "monotonic_cst", "class_prior", "costs":
-            refuse(self, **{name: getattr(self, name, None) is not None})
         grower = Grower(self, X, y, sample_weight)
-        sample, plan, meaning = grower.sample, grower.plan, self._meaning(grower.sample)
-        criterion = plan.criterion.name.lower()
+        return self._grow_and_prune(grower.sample, grower.plan, self._meaning(grower.sample), grower.grow, [])
 
-        def model_of(tree: Tree) -> Model:
-            return Model(sample.schema, tree, sample.classes, criterion, plan.max_features, **meaning)
+    def _grow_and_prune(
+        self,
+        sample: Sample,
+        plan: Plan,
+        meaning: dict[str, Any],
+        grow_by: Callable[..., Tree],
+        folds: list[Fold],
+    ) -> Model:
+        """`grow_by` makes a tree from a plan. If there are folds, it also takes what follows it in `grow`."""
 
-        alpha = sample.rescale_loss(self.ccp_alpha, plan.criterion, -1)
-        if self.cp is not None:
-            alpha = _alpha_for(self.cp, model_of(grower.grow(replace(plan, max_depth=0))))
-        tree = grower.grow(_stopping(plan, meaning, alpha * sample.total_weight))
-        return in_target_units(prune_at(model_of(tree), alpha), sample)
+        def as_model(tree: Tree) -> Model:
+            return model_of(sample, plan, tree, max_features=plan.max_features, **meaning)
+
+        if self.cp is None:
+            alpha = sample.rescale_loss(self.ccp_alpha, plan.criterion, -1)
+        else:
+            alpha = _alpha_for(self.cp, as_model(grow_by(replace(plan, max_depth=0))))
+
+        def plan_for(rows: np.ndarray | None) -> Plan:
+            least_risk = alpha * sample.weight_of(rows) if len(sample.classes) < 2 else 0.0
+            return _stopping(plan if rows is None else self._limited(plan, sample, rows), meaning, least_risk)
+
+        def grow_on(rows: np.ndarray, *, for_scoring: bool = True) -> Tree:
+            return grow_by(plan_for(rows), sample.mask_of(rows), for_scoring=for_scoring)
+
+        # With folds to come, even the whole tree grows on a copy of the presorted columns.
+        model = as_model(grow_on(sample.rows, for_scoring=False) if folds else grow_by(plan_for(None)))
+        model = prune_at(model, alpha)
+        if folds:
+            model = cross_validate(model, sample, folds, grow_on, str(self.prune))
+        return in_target_units(model, sample)
 
     def _cut_back(self, model: Model, sample: Sample, growing: np.ndarray | None, crew: Crew) -> Tree:
         whole = self._model
         alpha = max([whole.ccp_alpha, *(edit.get("ccp_alpha", 0.0) for edit in whole.edits)])
         return prune_at(model, alpha * whole.tree.nodes["weight"][0] / model.tree.nodes["weight"][0]).tree
 
-    def _meaning(self, sample: Sample) -> dict[str, Any]:
-        """The fields of a `Model` that say what its class weights mean."""
-        return {}
-
     def _plan(self, sample: Sample) -> Plan:
-        criterion = Criterion[
-            {"log_loss": "entropy", "friedman_mse": "squared_error"}.get(
-                self.criterion, self.criterion
-            ).upper()
-        ]
+        criterion = Criterion[_SYNONYMS.get(self.criterion, self.criterion).upper()]
         by_median, random_cuts = criterion == Criterion.ABSOLUTE_ERROR, self.splitter == "random"
         n_levels = np.where(sample.schema.ordered, np.int32(-1), sample.schema.n_levels)
         max_features = _count_features(self.max_features, len(n_levels))
@@ -197,10 +198,7 @@ class BaseCART(MultiOutputMixin, BaseTree):
             max_leaves=min(self.max_leaf_nodes or 0, UNLIMITED),
             positive_gain=self.cp is not None,
             category_penalty=self.category_penalty,
-            class_factor=self._meaning(sample).get("class_factor"),
-            direction=None
-            if self.monotonic_cst is None
-            else _read_directions(self.monotonic_cst, sample, n_levels),
+            direction=_read_directions(self.monotonic_cst, sample, n_levels),
             max_features=max_features,
             random_cuts=random_cuts,
             max_surrogates=min(self.max_surrogates, len(n_levels)),
@@ -258,7 +256,9 @@ def _count_features(limit: float | str | None, n_columns: int) -> int:
 
 
 def _read_directions(constraints: Any, sample: Sample, n_levels: np.ndarray) -> np.ndarray | None:
-    """One of -1, 0 and 1 for each column, given as a list or as a dict by column."""
+    """One of -1, 0 and 1 for each column, given as a list or as a dict by column; None if all are free."""
+    if constraints is None:
+        return None
     schema = sample.schema
     if isinstance(constraints, Mapping):
         by_position = {schema.position(column): direction for column, direction in constraints.items()}

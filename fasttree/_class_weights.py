@@ -32,7 +32,7 @@ def weigh_classes(
             counts = np.bincount(
                 codes if weights is None else codes[weights > 0], minlength=len(output.labels)
             )
-            product *= (counts.sum() / np.count_nonzero(counts) / np.maximum(counts, 1))[codes]
+            product *= balanced_weights(counts)[codes]
         else:
             raise ValueError(f"class_weight lists {choice!r}. Give one dict for each output.")
     if not 0 < product.max() < np.inf:
@@ -41,6 +41,11 @@ def weigh_classes(
             "Give weights that leave some row a positive, finite weight."
         )
     return product
+
+
+def balanced_weights(counts: np.ndarray) -> np.ndarray:
+    """The weight of a row of each class with which all the classes that have rows weigh the same."""
+    return counts.sum() / np.count_nonzero(counts) / np.maximum(counts, 1)
 
 
 def _listed_weights(choice: dict[Any, Any], labels: np.ndarray) -> np.ndarray:

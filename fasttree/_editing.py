@@ -1,15 +1,16 @@
-"""The methods that size and edit a fitted model."""
+"""The methods that size, question and edit a fitted model."""
 
 from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
 
+from ._competitors import competitors
 from ._fitted import Fitted
+from ._forcing import force_split
 from ._growing import open_crew
 from ._parameters import check, check_all, number, whole
 from ._plan import Sample
-from ._questions import competitors, force_split
 from ._tables import Columns
 from ._targets import read_like_training
 from .pruning import edits
@@ -33,7 +34,7 @@ class Editing(Fitted):
 
     @property
     def edits_(self) -> list[dict[str, Any]]:
-        """The edits made since `fit`, oldest first."""
+        """The edits made since `fit`, oldest first, each a dict in which `"edit"` names the method."""
         return deepcopy(list(self._fitted.edits))
 
     def pruned(
@@ -49,11 +50,11 @@ class Editing(Fitted):
 
         Parameters
         ----------
-        ccp_alpha : float
-            The subtree for this price of a leaf.
-        n_leaves : int
+        ccp_alpha : float, optional
+            The subtree for this price of a leaf; higher values prune more. No branch ever comes back.
+        n_leaves : int, optional
             The largest subtree on the pruning path with at most this many leaves.
-        X, y, sample_weight
+        X, y, sample_weight : optional
             Held-out rows. Every subtree that does no better on them than a leaf goes.
         """
         model = self._fitted
@@ -66,7 +67,7 @@ class Editing(Fitted):
         if n_leaves is not None:
             check("n_leaves", n_leaves, whole(1), "pruned")
             return self._with(edits.prune_to_size(model, int(n_leaves)))
-        table = self._open(X)[1]
+        model, table, _ = self._open(X)
         targets, weights = read_like_training(model, table.n_rows, y, sample_weight)
         # A label that the model never saw is a mistake at every node alike.
         rows = np.flatnonzero((weights > 0) & ((targets >= 0).all(axis=1) | (not model.classes)))
@@ -80,6 +81,11 @@ class Editing(Fitted):
     def simplified(self) -> Self:
         """A model in which sibling leaves that predict alike are folded into their parent, repeatedly."""
         return self._with(edits.simplify(self._fitted))
+
+    def snip(self, node: int) -> Self:
+        """A model in which the node with the id `node` is a leaf. Later nodes get lower ids."""
+        frozen = self._with(self._fitted)
+        return frozen._with(edits.snip(frozen._model, frozen._checked_id(node, "snip")))
 
     def force_split(
         self, X: Any, y: Any, *, node: int, feature: str | int, at: Any = None, sample_weight: Any = None
@@ -98,26 +104,37 @@ class Editing(Fitted):
             Values up to the threshold, or the levels given, go left. By default the column's best split,
             or for ID3 and C4.5 a branch for each level.
         """
-        sample, position = self._resample(X, y, sample_weight), self._fitted.schema.position(feature)
-        with open_crew(self.n_jobs, self.verbose, len(sample.rows)) as crew:
-            tree = force_split(self, sample, self._stored_node(node, "force_split"), position, at, crew)
-        name = self._model.schema.features[position].name
-        model = edits.edited(
-            self._model, tree, "force_split", node=int(node), feature=name, at=None if at is None else str(at)
-        )
-        return self._with(model)
+        frozen = self._with(self._fitted)
+        model, sample = frozen._model, frozen._resample(X, y, sample_weight)
+        position, stored = model.schema.position(feature), frozen._stored_node(node, "force_split")
+        with open_crew(frozen.n_jobs, frozen.verbose, len(sample.rows)) as crew:
+            tree = force_split(frozen, sample, stored, position, at, crew)
+        name, shown = model.schema.features[position].name, None if at is None else str(at)
+        return frozen._with(edits.edited(model, tree, "force_split", node=int(node), feature=name, at=shown))
 
     def competitors(self, X: Any, y: Any, node: int = 0, sample_weight: Any = None) -> Columns:
-        """A node's split, then every other column's best split of the rows of `X` that reach it, best first,
-        then its surrogates.
+        """A table of a node's split, then every other column's best split, then the node's surrogates.
 
-        The columns are `role`, `feature`, `condition` (of the first branch), `gain` (the fall in the node's
-        impurity) and a surrogate's `agreement`. The order is the algorithm's own, so it follows gain ratio
-        or the penalty on many levels where those apply.
+        The competitors are in the algorithm's own order, best first, so they follow gain ratio or the
+        penalty on many levels where those apply.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            The splits are rated on those of these rows that reach the node.
+        node : int, default=0
+            The node's id.
+
+        Returns
+        -------
+        table
+            `role` (chosen, competitor or surrogate), `feature`, `condition` (of the first branch), `gain`
+            (the fall in the node's impurity) and a surrogate's `agreement`.
         """
-        sample = self._resample(X, y, sample_weight)
-        with open_crew(self.n_jobs, False, 0) as crew:
-            return competitors(self, sample, self._stored_node(node, "competitors"), crew)
+        frozen = self._with(self._fitted)
+        sample = frozen._resample(X, y, sample_weight)
+        with open_crew(frozen.n_jobs, False, 0) as crew:
+            return competitors(frozen, sample, frozen._stored_node(node, "competitors"), crew)
 
     def _resample(self, X: Any, y: Any, sample_weight: Any) -> Sample:
         """Rows read as the model reads them, and weighed as `fit` would."""
@@ -140,7 +157,3 @@ class Editing(Fitted):
                 f"Node {node_id} is an empty branch, with no training rows to split. Give another."
             )
         return node
-
-    def snip(self, node: int) -> Self:
-        """A model in which the node with this id is a leaf. Later nodes get lower ids."""
-        return self._with(edits.snip(self._fitted, self._checked_id(node, "snip")))

@@ -8,12 +8,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
-from ._base import BaseClassifier
+from ._base import BaseClassifier, model_of
 from ._builder import Builder
 from ._crew import Crew
 from ._growing import grow, open_crew
 from ._model import Model
-from ._parameters import Accepted, number, one_of, whole
+from ._parameters import Accepted, check_all, number, one_of, whole
 from ._plan import UNLIMITED, Sample
 from ._schema import read_labels
 from ._tree import Tree
@@ -35,7 +35,8 @@ class QuinlanClassifier(BaseClassifier):
     folds: int
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the tree and prune it. A row of weight 0 is an absent row."""
+        """Grow the tree, prune it, and return the estimator. For ID3, `X` may be a Dask collection."""
+        check_all(self, self._accepted)
         if is_dask(X):
             self._model = self._grow_distributed(X, y, sample_weight)
             return self
@@ -43,7 +44,7 @@ class QuinlanClassifier(BaseClassifier):
         plan, growing = self._plan(sample), self._growing_rows(sample)
         with open_crew(self.n_jobs, self.verbose, len(sample.rows)) as crew:
             tree = grow(Builder(sample, plan, crew), sample, plan, sample.mask_of(growing))
-            model = self._describe(Model(sample.schema, tree, sample.classes, plan.criterion.name.lower()))
+            model = model_of(sample, plan, tree, **self._meaning(sample))
             tree = self._cut_back(model, sample, growing, crew)
         self._model = replace(model, tree=tree)
         return self
@@ -94,7 +95,3 @@ class QuinlanClassifier(BaseClassifier):
     def _finish(self, tree: Tree, sample: Sample, crew: Crew) -> Tree:
         """Everything between growth and reduced-error pruning."""
         raise NotImplementedError
-
-    def _describe(self, model: Model) -> Model:
-        """Add what the algorithm changes about prediction."""
-        return model

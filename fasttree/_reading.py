@@ -5,6 +5,7 @@ from typing import Any
 from sklearn import get_config
 
 from ._fitted import Fitted
+from ._model import Model
 from ._parameters import NONE, check, whole
 from ._tables import Columns
 from ._targets import read_like_training
@@ -54,15 +55,14 @@ class Reading(Fitted):
             list of predictions, and the other figures pool the outputs.
         """
         _check_limits("rules", max_levels=max_levels)
-        rows = self._labelled_rows("rules", X, y, sample_weight)[0]
-        return rules(self._fitted, rows, max_levels)
+        model, rows, _ = self._open_labelled("rules", X, y, sample_weight)
+        return rules(model, rows, max_levels)
 
     def explain(self, X: Any, *, max_levels: int | None = None) -> Columns:
         """A table of each row's steps through the tree, and how each one moves its estimate.
 
         Parameters
         ----------
-        X : table
         max_levels : int, optional
             Shorten longer sets of levels.
 
@@ -105,6 +105,11 @@ class Reading(Fitted):
         """Draw `pruning_table_` with matplotlib, as loss against leaves, and return the Axes.
 
         The cross-validated loss and its standard error are there if `fit` ran a cross-validation.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            Draw on these, not on a new figure.
         """
         return plot_pruning(self._fitted, ax)
 
@@ -113,7 +118,7 @@ class Reading(Fitted):
     ) -> str:
         """The tree in Graphviz's DOT language, with node ids as names. Write it as UTF-8.
 
-        The limits are those of `plot`, but by default nothing is left out.
+        `max_depth`, `max_leaves` and `max_levels` are as in `plot`, but by default nothing is left out.
         """
         _check_limits("to_dot", max_depth=max_depth, max_leaves=max_leaves, max_levels=max_levels)
         return to_dot(self._fitted, max_depth, max_leaves, max_levels)
@@ -139,8 +144,8 @@ class Reading(Fitted):
             Shorten longer sets of levels.
         """
         _check_limits("to_html", max_leaves=max_leaves, max_levels=max_levels)
-        rows, n_threads = self._labelled_rows("to_html", X, y, sample_weight)
-        return to_html(self._fitted, type(self).__name__, repr(self), rows, n_threads, max_leaves, max_levels)
+        model, rows, n_threads = self._open_labelled("to_html", X, y, sample_weight)
+        return to_html(model, type(self).__name__, repr(self), rows, n_threads, max_leaves, max_levels)
 
     def _repr_html_inner(self) -> str:
         """What scikit-learn's `_repr_html_` calls. Its own diagram stands for an unfitted estimator."""
@@ -154,14 +159,16 @@ class Reading(Fitted):
             bundle["text/html"] = self._repr_html_inner()
         return bundle
 
-    def _labelled_rows(self, owner: str, X: Any, y: Any, sample_weight: Any) -> tuple[Rows | None, int]:
-        """The rows, if any were given, and the threads that they are worth."""
+    def _open_labelled(
+        self, owner: str, X: Any, y: Any, sample_weight: Any
+    ) -> tuple[Model, Rows | None, int]:
+        """The model, the rows if any were given, and the threads that they are worth."""
         if X is None and y is None and sample_weight is None:
-            return None, 1
+            return self._fitted, None, 1
         if X is None or y is None:
             raise ValueError(f"{owner} got no {'X' if X is None else 'y'}. Give both X and y, or neither.")
         model, table, n_threads = self._open(X)
-        return Rows(table, *read_like_training(model, table.n_rows, y, sample_weight)), n_threads
+        return model, Rows(table, *read_like_training(model, table.n_rows, y, sample_weight)), n_threads
 
 
 def _check_limits(owner: str, **limits: int | None) -> None:

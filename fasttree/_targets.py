@@ -14,7 +14,7 @@ def read_like_training(
     """Rows x outputs of values or of the tree's labels (-1 for one never seen), and each row's weight."""
     if model.classes:
         targets = read_known_labels(y, n_rows, model.classes)
-        targets += (targets >= 0) * np.array([part.start for part in model.outputs], np.int32)
+        targets += (targets >= 0) * model.first_labels
     else:
         targets = read_numbers(y, n_rows)
         if targets.shape[1] != model.n_outputs:

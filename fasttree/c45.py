@@ -9,7 +9,6 @@ import numpy as np
 from scipy import sparse
 
 from ._crew import Crew
-from ._model import Model
 from ._multiway import C45Splitter
 from ._parameters import FLAG, Accepted, number, one_of, whole
 from ._plan import UNLIMITED, Criterion, Missing, Plan, Sample
@@ -18,6 +17,8 @@ from ._schema import Classes, Encoded, Schema
 from ._surgery import drop_light_branches, with_fields
 from ._tree import Kind, Tree
 from .pruning.quinlan import EPSILON, collapse, prune_by_errors, prune_with_raising, remeasure
+
+__all__ = ["C45Classifier"]
 
 
 class C45Classifier(QuinlanClassifier):
@@ -31,9 +32,10 @@ class C45Classifier(QuinlanClassifier):
         Prune by a pessimistic estimate of the errors, or on held-out rows (Weka's `-R`). With None (`-U`),
         only subtrees that correct no training errors go.
     confidence : float in (0, 0.5], default=0.25
-        Lower values prune more. Quinlan calls it CF, Weka `-C`.
+        Lower values make error-based pruning prune more. Quinlan calls it CF, Weka `-C`.
     min_cases : int, default=2
-        At least two branches of a split must have this much weight. Weka's `-M`.
+        At least two branches of a split must have this much weight, so higher values give a smaller tree.
+        Weka's `-M`.
     subtree_raising : bool, default=True
         Whether error-based pruning may replace a node by its heaviest child's subtree.
     binary_splits : bool, default=False
@@ -152,8 +154,8 @@ class C45Classifier(QuinlanClassifier):
             tree = prune_by_errors(tree, self.confidence)
         return remeasure(drop_light_branches(tree, EPSILON))
 
-    def _describe(self, model: Model) -> Model:
-        return replace(model, divides=True, laplace=bool(self.laplace))
+    def _meaning(self, sample: Sample) -> dict[str, Any]:
+        return {"divides": True, "laplace": bool(self.laplace)}
 
     def _place_thresholds(self, tree: Tree, sample: Sample) -> Tree:
         """Lower each threshold to the nearest value in the training table, a column at a time."""

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from inspect import cleandoc
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,7 +18,10 @@ from ._schema import Classes, Encoded, Schema, read_labels, read_numbers
 from .distributed import is_dask
 from .distributed.lazy import map_rows
 
-_SHARED_PARAMETERS = """splitter : {"best", "random"}, default="best"
+__all__ = ["CARTClassifier", "CARTRegressor"]
+
+_SHARED_PARAMETERS = """
+    splitter : {"best", "random"}, default="best"
         Whether each column offers its best split, or one drawn at random.
     max_depth : int, optional
         The most splits on a path.
@@ -28,13 +32,14 @@ _SHARED_PARAMETERS = """splitter : {"best", "random"}, default="best"
     min_weight_fraction_leaf : float, default=0.0
         The smallest share of the total weight on each side of a split.
     max_features : int, float, "sqrt" or "log2", optional
-        How many columns to draw at each node. More are drawn if all of those are constant.
+        How many columns, or what share of them, to draw at each node; by default all. More are drawn if all
+        of those are constant.
     random_state : int or RandomState, optional
         Seeds `max_features`, `splitter="random"` and the shuffle of `cv`. Nothing else is random.
     max_leaf_nodes : int, optional
         Grow best first, to at most this many leaves.
     min_impurity_decrease : float, default=0.0
-        The least gain of a split, per unit of the total weight.
+        The least gain of a split, per unit of the total weight; higher values give a smaller tree.
     ccp_alpha : float, default=0.0
         The price of a leaf in cost-complexity pruning; higher values prune more, and 0 not at all.
     monotonic_cst : list of -1, 0 and 1, or dict of them by column, optional
@@ -48,9 +53,10 @@ _SHARED_PARAMETERS = """splitter : {"best", "random"}, default="best"
     missing : {"learn", "surrogate"}, default="learn"
         Send missing values to the better side of each split, or let other columns stand in for them.
     max_surrogates : int, default=5
-        The most surrogates to keep at a node.
+        With `missing="surrogate"`, the most surrogates to keep at a node.
     category_penalty : float, default=1.0
-        Keeps columns with many levels from winning by chance. It only ranks splits; 0 is the textbook rule.
+        Keeps columns with many levels from winning by chance, and higher values handicap them more. It only
+        ranks a node's splits. 0 is the textbook rule.
     categorical_features : "from_dtype", or names, positions or a mask, default="from_dtype"
         Columns to read as levels, besides text and categoricals.
     on_unseen : {"warn", "ignore", "error"}, default="warn"
@@ -170,6 +176,7 @@ class CARTRegressor(RegressorMixin, BaseCART):
     ----------
     criterion : {"squared_error", "absolute_error", "poisson"}, default="squared_error"
         The loss that splits lower. Leaves predict the median under absolute error, and otherwise the mean.
+        As in scikit-learn, `"friedman_mse"` is a deprecated name for squared error.
     {shared}
     """
 
@@ -240,9 +247,4 @@ def _check_counts(values: np.ndarray, weights: np.ndarray | None) -> None:
 
 
 for _estimator in CARTClassifier, CARTRegressor:
-    # Python 3.13 and up strip a docstring's indentation.
-    _text = _estimator.__doc__ or ""
-    _estimator.__doc__ = _text.replace(
-        "{shared}",
-        _SHARED_PARAMETERS if "    {shared}" in _text else _SHARED_PARAMETERS.replace("\n    ", "\n"),
-    )
+    _estimator.__doc__ = cleandoc(_estimator.__doc__ or "").replace("{shared}", cleandoc(_SHARED_PARAMETERS))

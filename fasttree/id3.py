@@ -3,16 +3,19 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from ._base import model_of
 from ._crew import Crew
 from ._model import Model
 from ._multiway import ID3Splitter
-from ._parameters import Accepted, check_all, number, one_of, whole
+from ._parameters import Accepted, number, one_of, whole
 from ._plan import UNLIMITED, Criterion, Missing, Plan, Sample
 from ._quinlan import QuinlanClassifier
 from ._tree import Tree
 from .distributed import refuse
 from .distributed.fitting import Grower
 from .pruning.quinlan import prune_by_errors
+
+__all__ = ["ID3Classifier"]
 
 
 class ID3Classifier(QuinlanClassifier):
@@ -34,7 +37,7 @@ class ID3Classifier(QuinlanClassifier):
     prune : {None, "error_based", "reduced_error"}, default=None
         C4.5's pessimistic pruning (without subtree raising), or pruning on held-out rows.
     confidence : float in (0, 0.5], default=0.25
-        For error-based pruning; lower values prune more.
+        Lower values make error-based pruning prune more. Quinlan calls it CF, Weka `-C`.
     folds : int, default=3
         Reduced-error pruning holds out one row in this many.
     max_depth : int, optional
@@ -91,12 +94,10 @@ class ID3Classifier(QuinlanClassifier):
         )
 
     def _grow_distributed(self, X: Any, y: Any, sample_weight: Any) -> Model:
-        check_all(self, self._accepted)
         refuse(self, prune=self.prune == "reduced_error")
         grower = Grower(self, X, y, sample_weight)
         sample, plan = grower.sample, grower.plan
-        tree = self._finish(grower.grow(plan), sample, Crew())
-        return Model(sample.schema, tree, sample.classes, plan.criterion.name.lower())
+        return model_of(sample, plan, self._finish(grower.grow(plan), sample, Crew()))
 
     def _finish(self, tree: Tree, sample: Sample, crew: Crew) -> Tree:
         return prune_by_errors(tree, self.confidence) if self.prune == "error_based" else tree

@@ -1,6 +1,13 @@
 """The measures behind the splits, as plain functions of labels.
 
-Each takes `sample_weight`. In `x`, each distinct value is a branch, and so is missing.
+Parameters
+----------
+x : column
+    Each distinct value is a branch, and so is missing. For a yes/no question, give a comparison.
+y : column
+    Labels, not probabilities. A missing one is an error.
+sample_weight : array or number, optional
+    How much each row counts.
 """
 
 import math
@@ -16,14 +23,14 @@ __all__ = ["conditional_entropy", "entropy", "gain_ratio", "gini", "information_
 
 
 def entropy(y: Any, *, base: float = 2, sample_weight: Any = None) -> float:
-    """The entropy of the labels, in bits unless `base` says otherwise."""
+    """Shannon's entropy of the labels, `-sum(p * log(p))`, in bits unless `base` says otherwise."""
     check("base", base, number(1, brackets="()"), "entropy")
     labels, weights = _read(y, sample_weight)
     return _impurity(np.zeros_like(labels), labels, weights, "entropy") / math.log2(base)
 
 
 def gini(y: Any, *, sample_weight: Any = None) -> float:
-    """The chance that two labels drawn at random, with replacement, differ."""
+    """The chance that two labels drawn at random, with replacement, differ: `1 - sum(p ** 2)`."""
     labels, weights = _read(y, sample_weight)
     return _impurity(np.zeros_like(labels), labels, weights, "gini")
 
@@ -35,14 +42,14 @@ def conditional_entropy(x: Any, y: Any, *, sample_weight: Any = None) -> float:
 
 
 def information_gain(x: Any, y: Any, *, criterion: str = "entropy", sample_weight: Any = None) -> float:
-    """How far a split on `x` lowers the entropy of `y` in bits, or with "gini" its Gini impurity."""
+    """How far a split on `x` lowers the entropy of `y` in bits, or with `criterion="gini"` its `gini`."""
     check("criterion", criterion, one_of("entropy", "gini"), "information_gain")
     labels, weights = _read(y, sample_weight)
     return _gain(read_levels(x, "x", len(labels)) + 1, labels, weights, criterion)
 
 
 def gain_ratio(x: Any, y: Any, *, sample_weight: Any = None) -> float:
-    """The information gain over the entropy of `x` itself; 0 if `x` has one value."""
+    """The information gain over the entropy of `x` itself (Quinlan 1986); 0 if `x` has one value."""
     labels, weights = _read(y, sample_weight)
     branches = read_levels(x, "x", len(labels)) + 1
     split_information = _impurity(np.zeros_like(labels), branches, weights, "entropy")

@@ -23,7 +23,7 @@ import fasttree
 from fasttree import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
 from fasttree.distributed import fitting, reading
 
-NEEDS = "needs Dask: pip install 'fasttree[dask]'"
+NEEDS = 'needs Dask; in the clone, run: pip install ".[dask]"'
 dask = pytest.importorskip("dask", reason=NEEDS)
 da = pytest.importorskip("dask.array", reason=NEEDS)
 dd = pytest.importorskip("dask.dataframe", reason=NEEDS)

@@ -11,7 +11,7 @@ from views import AWKWARD, CASES, as_shown, awkward, case, chain, lines_of, meet
 
 from fasttree import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
 from fasttree._schema import Feature
-from fasttree.export.conditions import show_threshold
+from fasttree.export.spelling import show_threshold
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -1,4 +1,4 @@
-"""The in-memory tree from a Dask collection. Dask itself is imported only once one is given.
+"""Internal: the in-memory tree from a Dask collection. Dask itself is imported only once one is given.
 
 partitions  X, y and weights as matching partitions
 passes      graphs of tasks over them
@@ -11,6 +11,8 @@ lazy        predictions
 """
 
 from typing import Any
+
+__all__: list[str] = []
 
 
 def is_dask(X: Any) -> bool:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from .._class_weights import weigh_classes
+from .._class_weights import balanced_weights, weigh_classes
 from .._plan import Sample
 from .._schema import read_labels, read_levels, read_numbers, read_table
 from .._schema.levels import factorize
@@ -108,7 +108,7 @@ def _row_of_zeros(X: Any) -> Any:
 
 def _class_factors(class_weight: Any, sample: Sample, counts: np.ndarray) -> np.ndarray | None:
     if class_weight in ("balanced", ["balanced"]):
-        return counts.sum() / np.count_nonzero(counts) / np.maximum(counts, 1)
+        return balanced_weights(counts)
     return weigh_classes(class_weight, sample.classes, np.arange(len(counts))[:, None], None)
 
 

@@ -1,1 +1,3 @@
-"""Views of a fitted model for people and for other programs."""
+"""Internal: views of a fitted model for people and for other programs."""
+
+__all__: list[str] = []

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .._tree import DIVIDE
-from .conditions import printable, shortened
 from .estimates import class_names, estimates_at
 from .outline import Entry, Outline
+from .spelling import printable, shortened
 
 INK, MUTED, LINE, GREY = "#1f2933", "#5a6672", "#b8c0c8", "#a0a6ad"
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness. Tol's indigo

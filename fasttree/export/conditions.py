@@ -1,19 +1,14 @@
 """What a branch asks of a row, and how that reads."""
 
-import json
 import math
-import re
 from dataclasses import dataclass, replace
-from decimal import ROUND_CEILING, Context
-from functools import lru_cache
 
 import numpy as np
 
 from .._model import Model
 from .._schema import Feature
 from .._tree import Kind
-
-_DAY = 86_400_000_000  # microseconds
+from .spelling import bare_level, printable, shortened, show_level, show_threshold
 
 
 @dataclass(frozen=True)
@@ -43,12 +38,7 @@ class Condition:
     def describe(self, model: Model, max_levels: int | None = None) -> str:
         """The condition in words, such as `3 < size <= 7 or missing`."""
         feature = model.schema.features[self.column]
-        name = printable(feature.name)
-        known = (
-            _describe_numbers(self, feature)
-            if self.codes is None
-            else _describe_levels(self.codes, feature, max_levels)
-        )
+        name, known = printable(feature.name), self._template(feature, max_levels)
         if known is None:
             return f"{name} is missing" if self.missing else f"{name} is nothing"
         if known == "{}":
@@ -61,11 +51,7 @@ class Condition:
         Levels are cut to `longest` characters, and quoted if they could be misread. Numbers are never cut.
         """
         feature = model.schema.features[self.column]
-        known = (
-            _describe_numbers(self, feature)
-            if self.codes is None
-            else _describe_levels(self.codes, feature, 1)
-        )
+        known = self._template(feature, 1)
         if known is None:
             return "missing" if self.missing else "nothing", ""
         if known == "{}":
@@ -76,10 +62,16 @@ class Condition:
             negated, listed = _shorter_list(self.codes, feature)
             # One more name takes no more room than "+1 more".
             shown = listed if max_levels == len(listed) - 1 else listed[:max_levels]
-            names = [shortened(_bare_level(feature, code), longest) for code in shown]
+            names = [shortened(bare_level(feature, code), longest) for code in shown]
             more = len(listed) - len(names)
             known = "not " * negated + ", ".join(names) + f", +{more:,} more" * (more > 0)
         return known, "or missing" * self.missing
+
+    def _template(self, feature: Feature, max_levels: int | None) -> str | None:
+        """The known values that pass, with "{}" for the column's name: that alone if all do, None if none."""
+        if self.codes is None:
+            return _describe_numbers(self, feature)
+        return _describe_levels(self.codes, feature, max_levels)
 
 
 def conditions_of(
@@ -131,69 +123,7 @@ def surrogate_conditions(model: Model, node: int) -> list[list[Condition]]:
     return found
 
 
-def printable(text: str) -> str:
-    """Text as it is, unless it would break a line or be invisible: then quoted, with escapes."""
-    return text if text.isprintable() and text.strip() == text != "" else quoted(text)
-
-
-def quoted(text: str) -> str:
-    escaped = json.dumps(text, ensure_ascii=False)
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in escaped)
-
-
-def shortened(text: str, longest: int | None) -> str:
-    """Without its middle if it is too long, since long names tend to differ at one end."""
-    if longest is None or len(text) <= longest:
-        return text
-    tail = longest // 3
-    return f"{text[: longest - tail - 1]}…{text[-tail:]}"
-
-
-def _bare_level(feature: Feature, code: int) -> str:
-    level = (feature.levels or ())[code]
-    plain = isinstance(level, str) and not re.search(r',|^"|^not |^(missing|nothing|anything)$', level)
-    return printable(level) if plain else show_level(feature, code)
-
-
-def show_level(feature: Feature, code: int) -> str:
-    level = (feature.levels or ())[code]
-    return quoted(level) if isinstance(level, str) else feature.show(level)
-
-
-def show_threshold(feature: Feature, threshold: float) -> str:
-    """The shortest text that parts every value of the column's type just as the threshold does."""
-    if math.isfinite(threshold):
-        if feature.kind == "date":
-            threshold = threshold // _DAY * _DAY
-        elif feature.kind == "number" and feature.dtype in ("float16", "float32"):
-            threshold = _shortest_for_narrow(threshold, feature.dtype)
-    return feature.show(threshold)
-
-
-@lru_cache(maxsize=4096)
-def _shortest_for_narrow(threshold: float, dtype: str) -> float:
-    """A number that parts the threshold's two neighbours in a narrow float type, however it is applied.
-
-    It may meet their exact values or their shortest decimals, and NumPy rounds it to their type first. So
-    it is at least the lower one in both forms, and nearer to it than to the upper one.
-    """
-    narrow = np.dtype(dtype).type
-    if abs(threshold) > float(np.finfo(narrow).max):
-        return threshold
-    with np.errstate(over="ignore", under="ignore"):
-        below = narrow(threshold)
-        if float(below) > threshold:
-            below = np.nextafter(below, narrow(-np.inf))
-        least = max(float(below), float(np.format_float_scientific(below)))
-        for digits in range(1, 18):
-            short = float(Context(digits, ROUND_CEILING).create_decimal(repr(least)))
-            if narrow(short) == below:
-                return short
-    return least
-
-
 def _describe_numbers(condition: Condition, feature: Feature) -> str | None:
-    """A template for the column's name: "{}" if every known value passes, and None if none does."""
     low, high = condition.low, None if condition.high == math.inf else condition.high
     if low == math.inf or (low is not None and high is not None and low >= high):
         return None
@@ -212,7 +142,6 @@ def _describe_numbers(condition: Condition, feature: Feature) -> str | None:
 
 
 def _describe_levels(codes: frozenset[int], feature: Feature, max_levels: int | None) -> str | None:
-    """A template, as for numbers."""
     n_levels = len(feature.levels or ())
     if not codes:
         return None

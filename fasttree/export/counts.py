@@ -91,7 +91,7 @@ def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
 
 def _predicted(model: Model, leaves: np.ndarray) -> np.ndarray:
     """Leaves x outputs of the tree's labels."""
-    return model.labels(leaves) + [part.start for part in model.outputs]
+    return model.labels(leaves) + model.first_labels
 
 
 def _fit_of_classes(hits: np.ndarray, weights: np.ndarray, overall: np.ndarray) -> dict[str, np.ndarray]:

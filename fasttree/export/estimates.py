@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._model import Model
-from .conditions import printable
+from .spelling import printable
 
 _LISTED_CLASSES = 10
 

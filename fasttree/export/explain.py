@@ -11,7 +11,8 @@ from .._table import Table
 from .._tables import Columns
 from .._tree import DIVIDE, Kind
 from .._walk import Walk
-from .conditions import Condition, branch_conditions, printable, surrogate_conditions
+from .conditions import Condition, branch_conditions, surrogate_conditions
+from .spelling import printable
 
 _NO_TEST = -1  # the rank of the test that placed a row, if none could
 
@@ -21,7 +22,7 @@ def explain(model: Model, table: Table, n_threads: int, max_levels: int | None) 
     rows, nodes = visits["row"].astype(np.intp), visits["node"].astype(np.intp)
     parents = np.maximum(model.tree.parents[nodes], 0)
     if model.classes:
-        labels = predict_labels(model, table, n_threads) + [part.start for part in model.outputs]
+        labels = predict_labels(model, table, n_threads) + model.first_labels
         after, before = _probabilities(model, visits, parents, labels[rows])
     else:
         after, before = model.tree.values[nodes], model.tree.values[parents]

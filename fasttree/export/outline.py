@@ -43,7 +43,7 @@ class Outline:
         self, model: Model, max_depth: int | None, max_leaves: int | None, top_depth: int | None = None
     ) -> None:
         self.model = model
-        self.n_leaves = int(model.tree.is_leaf.sum() + model.ids.n_empty.sum())
+        self.n_leaves = model.n_leaves
         self._sizes = model.view(_subtree_sizes)
         room, widest = self.n_leaves - 1, self.n_leaves
         if max_leaves is not None and max_leaves < self.n_leaves:

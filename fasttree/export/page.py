@@ -7,7 +7,6 @@ import numpy as np
 
 from .._model import Model
 from .cards import COLOURS, Cards, show_count
-from .conditions import printable
 from .counts import Rows
 from .estimates import class_names
 from .outline import Entry, Outline
@@ -15,6 +14,7 @@ from .page_assets import SCRIPT, STYLE
 from .rules import rules
 from .scene import lay_out
 from .scores import Scores, held_out_scores
+from .spelling import printable
 from .svg import pruning_svg, tree_svg
 from .text import describe_entries, describe_missing
 
@@ -103,7 +103,7 @@ def _number_cell(value: float, shown: str) -> str:
 
 def _summary(model: Model) -> str:
     tree = model.tree
-    n_leaves, n_rows = int(tree.is_leaf.sum() + model.ids.n_empty.sum()), tree.nodes["n_rows"][0]
+    n_leaves, n_rows = model.n_leaves, tree.nodes["n_rows"][0]
     return (
         f"{n_leaves:,} {'leaf' if n_leaves == 1 else 'leaves'}, depth {tree.depths.max():,}, fitted on "
         f"{n_rows:,} row{'s' * int(n_rows != 1)} of {tree.n_columns:,} column{'s' * (tree.n_columns != 1)}."

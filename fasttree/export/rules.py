@@ -25,7 +25,7 @@ class Clause(NamedTuple):
 
 def rules(model: Model, rows: Rows | None, max_levels: int | None, limit: int | None = None) -> Columns:
     """Every leaf's rule. Of more than `limit` leaves, those with training rows and most support."""
-    if limit is None or model.tree.is_leaf.sum() + model.ids.n_empty.sum() <= limit:
+    if limit is None or model.n_leaves <= limit:
         model = model.spelled_out()
     columns, divided = training_counts(model) if rows is None else recount(model, rows)
     leaves = np.flatnonzero(model.tree.is_leaf)

@@ -9,6 +9,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from .._arrays import TreeArrays
 from .._model import Model
 from .._tree import DIVIDE, Kind
+from .estimates import estimates_at
 
 _NODE_FIELDS = {
     "left_child": "children_left",
@@ -101,8 +102,7 @@ def _values(model: Model, arrays: TreeArrays) -> np.ndarray:
         return values
     nodes = np.arange(len(values))
     if model.laplace:
-        smoothed = model.smoothed(nodes)
-        values[:, 0] = smoothed / smoothed.sum(axis=1, keepdims=True)
+        values[:, 0] = estimates_at(model, nodes)
     labels = model.labels(nodes)
     node, output = np.nonzero((values.argmax(axis=2) != labels) & model.tree.is_leaf[:, None])
     label, highest = labels[node, output], values[node, output].max(axis=1)

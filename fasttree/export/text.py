@@ -6,9 +6,10 @@ import numpy as np
 
 from .._model import Model
 from .._tree import DIVIDE, Kind
-from .conditions import printable, surrogate_conditions
+from .conditions import surrogate_conditions
 from .estimates import describe_predictions
 from .outline import Entry, Outline
+from .spelling import printable
 
 
 def to_text(model: Model, max_depth: int | None, max_levels: int | None) -> str:
@@ -46,7 +47,7 @@ def _describe_size(model: Model, entry: Entry) -> str:
     return f"n={weight}" if model.divides else f"n={entry.n_rows}, weight={weight}"
 
 
-def describe_missing(model: Model, node: int, max_levels: int | None = None) -> str:
+def describe_missing(model: Model, node: int, max_levels: int | None) -> str:
     """What an inner node does with a missing value, unless a child's condition already says so."""
     tree = model.tree
     record = tree.nodes[node]

@@ -1,1 +1,3 @@
-"""Ways to cut a grown tree back."""
+"""Internal: ways to cut a grown tree back."""
+
+__all__: list[str] = []

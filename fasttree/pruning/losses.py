@@ -16,7 +16,8 @@ def risks(model: Model) -> np.ndarray:
         return training_losses(model)
     if model.class_factor is None:
         return tree.nodes["weight"] * tree.nodes["impurity"]
-    return tree.each_node(lambda weights: weights @ model.class_factor) * tree.nodes["impurity"]
+    scaled = tree.counts["weight"] * model.class_factor[tree.counts["label"]]
+    return tree.summed(np.bincount(tree.counts["node"], scaled, len(tree))) * tree.nodes["impurity"]
 
 
 def training_losses(model: Model) -> np.ndarray:
@@ -39,7 +40,7 @@ def held_out_losses(
     if not model.classes:
         estimates, loss = model.tree.values, _REGRESSION_LOSS[model.criterion]
     elif risk == "error" and model.costs is None and model.prior is None:
-        estimates, loss = model.labels(nodes) + [part.start for part in model.outputs], Loss.MISTAKE
+        estimates, loss = model.labels(nodes) + model.first_labels, Loss.MISTAKE
     else:
         estimates, loss = _losses_by_class(model, nodes, risk), Loss.BY_CLASS
     targets, estimates = (np.ascontiguousarray(array, float) for array in (targets, estimates))
@@ -57,5 +58,5 @@ def _losses_by_class(model: Model, nodes: np.ndarray, risk: str) -> np.ndarray:
         losses = model.costs.T[model.labels(nodes)[:, 0]]
     else:
         losses = np.ones((len(nodes), model.tree.n_classes))
-        np.put_along_axis(losses, model.labels(nodes) + [part.start for part in model.outputs], 0, axis=1)
+        np.put_along_axis(losses, model.labels(nodes) + model.first_labels, 0, axis=1)
     return losses if model.prior is None else losses * model.prior

@@ -45,9 +45,8 @@ def remeasure(tree: Tree) -> Tree:
     """Give each node the entropy of the rows that it now has, and each split the entropy that it removes."""
 
     def total_entropy(weights: np.ndarray) -> np.ndarray:
-        return 0.0 - xlogy(weights, weights / (weights.sum(axis=1, keepdims=True) + 1e-300)).sum(
-            axis=1
-        ) / np.log(2)
+        shares = weights / (weights.sum(axis=1, keepdims=True) + 1e-300)
+        return 0.0 - xlogy(weights, shares).sum(axis=1) / np.log(2)
 
     loss = tree.each_node(total_entropy)
     gain = np.maximum(loss - np.bincount(tree.parents[1:], loss[1:], len(tree)), 0) * ~tree.is_leaf
