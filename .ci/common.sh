@@ -3,6 +3,7 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 unset PYTHONPATH FASTTREE_BUILD
+unset PYTHONDONTWRITEBYTECODE # uv compiles nothing, so every process would parse its libraries anew
 scratch=$(mktemp -d)
 trap 'wait; rm -rf "$scratch"' EXIT
 mkdir "$scratch/bin"
