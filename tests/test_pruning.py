@@ -1,5 +1,6 @@
 """Cost-complexity pruning against scikit-learn and brute force, and cross-validation against refits."""
 
+import tracemalloc
 from itertools import pairwise, product
 
 import numpy as np
@@ -398,3 +399,35 @@ def test_priors_move_probabilities_and_costs_move_only_labels():
     assert_allclose(model.predict_proba(X), masses / masses.sum(axis=1, keepdims=True))
     assert_array_equal(model.predict(X), (masses @ [[0, 1, 9], [4, 0, 1], [1, 1, 0]]).argmin(axis=1))
     assert (model.predict(X) != masses.argmax(axis=1)).any()
+
+
+@pytest.mark.filterwarnings("ignore:.*class")
+@pytest.mark.parametrize("n_outputs", [1, 2])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_tree_too_wide_for_a_table_of_classes_has_the_same_losses(monkeypatch, seed, n_outputs):
+    rng = np.random.default_rng(seed)
+    X = rng.random((300, 2))
+    y = np.squeeze((X[:, :n_outputs] * 200).astype(int))
+    settings = [{}]
+    if n_outputs == 1:
+        prior = rng.dirichlet(np.full(len(np.unique(y)), 5))
+        settings += [{"class_prior": prior}, {"risk": "error", "costs": {(y.min(), y.max()): 5}}]
+    models = [CARTClassifier(prune="cv", cv=3, criterion="entropy", **each) for each in settings]
+    expected = [model.fit(X, y).pruning_table_ for model in models]
+    monkeypatch.setattr("fasttree._tree._DENSE_CELLS", 0)
+    for model, table in zip(models, expected, strict=True):
+        for column in "cv_loss", "cv_se":
+            assert model.fit(X, y).pruning_table_[column] == pytest.approx(table[column], rel=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore:.*class")
+def test_cross_validating_a_class_for_every_row_holds_no_table_of_nodes_by_classes():
+    n = 5000  # a fold's table would take 400 MB
+    X = np.random.default_rng(0).random((n, 1))
+    tracemalloc.start()
+    try:
+        folds = [(np.arange(20, n), np.arange(20))]
+        CARTClassifier(prune="cv", cv=folds, criterion="entropy").fit(X, np.arange(n))
+        assert tracemalloc.get_traced_memory()[1] < 300e6
+    finally:
+        tracemalloc.stop()

@@ -41,10 +41,21 @@ def held_out_losses(
         estimates, loss = model.tree.values, _REGRESSION_LOSS[model.criterion]
     elif risk == "error" and model.costs is None and model.prior is None:
         estimates, loss = model.labels(nodes) + model.first_labels, Loss.MISTAKE
+    elif model.tree.is_wide:  # so keep a column only for the labels that these rows need
+        labels, codes = np.unique(_with_one_absent_label(model, targets), return_inverse=True)
+        parts = [_losses_by_class(model, batch, risk)[:, labels] for batch in model.tree.batches(nodes)]
+        targets, estimates, loss = codes.reshape(targets.shape), np.concatenate(parts), Loss.BY_CLASS
     else:
         estimates, loss = _losses_by_class(model, nodes, risk), Loss.BY_CLASS
     targets, estimates = (np.ascontiguousarray(array, float) for array in (targets, estimates))
     return Walk(model.tree.router, table).charge(rows.astype(np.int32), weights, targets, estimates, loss)
+
+
+def _with_one_absent_label(model: Model, labels: np.ndarray) -> np.ndarray:
+    """Labels that no leaf holds cost the same at every node, so one of them can stand for all."""
+    absent = ~np.isin(labels, model.tree.counts["label"])
+    alike = model.n_outputs == 1 and model.prior is None and model.costs is None
+    return np.where(absent, labels[absent][0], labels) if alike and absent.any() else labels
 
 
 def _losses_by_class(model: Model, nodes: np.ndarray, risk: str) -> np.ndarray:
