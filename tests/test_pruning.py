@@ -431,3 +431,9 @@ def test_cross_validating_a_class_for_every_row_holds_no_table_of_nodes_by_class
         assert tracemalloc.get_traced_memory()[1] < 300e6
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("fold", [1, None, ([0], [1], [2])])
+def test_a_fold_that_is_not_a_pair_is_named(fold):
+    with pytest.raises(ValueError, match=r"Fold 1 of cv is .*Give a pair"):
+        CARTClassifier(prune="cv", cv=[([0, 1], [2]), fold]).fit([[0], [1], [2]], [0, 1, 0])

@@ -1,5 +1,6 @@
 """Choosing a subtree by cross-validation."""
 
+import reprlib
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -7,7 +8,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold, check_cv
+from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
 from .._model import Model
 from .._plan import Sample
@@ -29,8 +30,14 @@ def make_folds(cv: Any, sample: Sample, X: Any, y: Any, groups: Any, random_stat
     takes_part = np.zeros(n_rows, bool)
     takes_part[sample.rows] = True
     folds = []
-    for number, pair in enumerate(check_cv(cv).split(X, y, groups)):
-        train, test = (_checked_rows(rows, n_rows, number) for rows in pair)
+    for number, pair in enumerate(cv.split(X, y, groups) if hasattr(cv, "split") else cv):
+        try:
+            train, test = pair
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"Fold {number} of cv is {reprlib.repr(pair)}. Give a pair: training rows, and test rows."
+            ) from None
+        train, test = _checked_rows(train, n_rows, number), _checked_rows(test, n_rows, number)
         if len(train) and np.bincount(train).max() > 1:
             raise ValueError(
                 f"Fold {number} of cv trains on row {np.bincount(train).argmax()} twice. List each row once."
