@@ -77,6 +77,7 @@ def repeat():
             with contextlib.suppress(ValueError):
                 model.fit(data[0], data[1][1:])
         gc.collect()
+        sys._clear_type_cache()  # which holds on to names that were looked up
         info = mallinfo()
         sizes.append(info.uordblks + info.hblkhd)
     print(sizes[1] - sizes[0])

@@ -125,10 +125,10 @@ def test_running_out_of_memory_raises_and_a_later_fit_is_whole():
 @on_linux
 @unsanitized
 def test_a_thousand_fits_leak_nothing():
-    [growth] = run("repeat", PYTHONMALLOC="malloc")
+    [growth] = run("repeat", PYTHONMALLOC="malloc", GLIBC_TUNABLES="glibc.malloc.tcache_count=0")
     if growth == "unknown":
         pytest.skip("needs glibc's mallinfo2")
-    assert int(growth) < 16_000  # a leak of the smallest block in every other fit would be more
+    assert int(growth) < 16_000  # the smallest block is 32 bytes
 
 
 @on_linux
@@ -173,7 +173,7 @@ def test_many_threads_fit_at_once_and_share_one_model(estimator):
 )
 def test_a_class_for_every_row_needs_no_table_of_classes_by_nodes_or_levels(model, n_classes):
     rng = np.random.default_rng(0)
-    names = rng.permutation(50_000).astype(str)
+    names = np.char.add("n", rng.permutation(50_000).astype(str))
     X = pd.DataFrame({"name": names, "size": rng.random(50_000), "kind": rng.choice(list("abcdef"), 50_000)})
     y = rng.permutation(50_000) % n_classes
     with pytest.warns(UserWarning) as caught:
@@ -186,4 +186,4 @@ def test_a_class_for_every_row_needs_no_table_of_classes_by_nodes_or_levels(mode
 
 def test_too_many_levels_by_classes_are_refused_by_name():
     with pytest.raises(MemoryError, match="position 0 has 20,000 levels and y has 20,000 classes"):
-        CARTClassifier().fit(np.arange(20_000).astype(str)[:, None], np.arange(20_000))
+        CARTClassifier().fit([[f"n{i}"] for i in range(20_000)], np.arange(20_000))
