@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
+from scipy import sparse
 
 from ._ids import Ids
 from ._schema import Classes, Schema
@@ -110,8 +111,43 @@ class Model:
         if not self.tree.is_wide:
             return self._all_labels.take(nodes, axis=0)
         distinct, inverse = np.unique(nodes, return_inverse=True)
-        batches = self.tree.batches(distinct)
-        return np.concatenate([self.decide(self._probabilities(batch)) for batch in batches])[inverse]
+        distinct = self._answering(distinct)
+        labels = np.empty((len(distinct), len(self.classes)), np.intp)
+        for part, few in self.tree.batches_by_size(distinct):
+            if few and self.costs is None:
+                labels[part] = self.decide_sparse(self.sparse_probabilities(distinct[part]))
+            else:
+                batches = self.tree.batches(distinct[part])
+                labels[part] = np.concatenate([self.decide(self._probabilities(batch)) for batch in batches])
+        return labels[inverse]
+
+    def sparse_probabilities(self, nodes: np.ndarray) -> sparse.csr_array:
+        """What `estimates` gives for a tree that is not monotonic, without the classes that a node lacks."""
+        weights = self.tree.sparse_class_weights(self._answering(nodes))
+        if self.prior is not None:
+            weights.data *= self.prior[weights.indices]
+        weights.data /= np.repeat(weights[:, self.outputs[0]].sum(axis=1), np.diff(weights.indptr))
+        return weights
+
+    def decide_sparse(self, probabilities: sparse.csr_array) -> np.ndarray:
+        """What `decide` gives where there are no costs."""
+        labels = np.empty((probabilities.shape[0], len(self.classes)), np.intp)
+        for output, (classes, columns) in enumerate(zip(self.classes, self.outputs, strict=True)):
+            scores = probabilities[:, columns]
+            starts, lengths = scores.indptr[:-1], np.diff(scores.indptr)
+            beaten = scores.data < np.repeat(np.maximum.reduceat(scores.data, starts), lengths) - self._tie
+            ranks = np.where(beaten, len(classes.labels), np.argsort(classes.tie_order)[scores.indices])
+            labels[:, output] = classes.tie_order[np.minimum.reduceat(ranks, starts)]
+        return labels
+
+    @property
+    def _tie(self) -> float:
+        """Scores this close are equal."""
+        return 1e-6 if self.divides else 1e-12
+
+    def _answering(self, nodes: np.ndarray) -> np.ndarray:
+        """The nodes, with its parent in place of each empty branch."""
+        return np.where(self.tree.nodes["weight"][nodes] > 0, nodes, np.maximum(self.tree.parents[nodes], 0))
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         """The class to predict for each row and output. Declared order settles a tie."""
@@ -121,7 +157,7 @@ class Model:
             if self.costs is not None and self.costs.any():
                 scores = scores @ (self.costs / -self.costs.max())
             scores = scores[:, classes.tie_order]
-            tied = scores >= scores.max(axis=1, keepdims=True) - (1e-6 if self.divides else 1e-12)
+            tied = scores >= scores.max(axis=1, keepdims=True) - self._tie
             labels[:, output] = classes.tie_order[tied.argmax(axis=1)]
         return labels
 

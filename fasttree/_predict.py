@@ -1,6 +1,7 @@
 """A model's answers for the rows of a table."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -24,7 +25,10 @@ def predict_labels(model: Model, table: Table, n_threads: int) -> np.ndarray:
     ends = model.tree.router.descend(table, n_threads, False)
     labels = model.labels(ends)
     if model.divides:
-        _blend(model, table, ends, model.estimates, model.decide, labels)
+        if model.tree.is_wide:
+            _blend(model, table, ends, model.sparse_probabilities, model.decide_sparse, labels)
+        else:
+            _blend(model, table, ends, model.estimates, model.decide, labels)
     return labels
 
 
@@ -44,8 +48,8 @@ def _blend(
     model: Model,
     table: Table,
     ends: np.ndarray,
-    of_nodes: Callable[[np.ndarray], np.ndarray],
-    finish: Callable[[np.ndarray], np.ndarray],
+    of_nodes: Callable[[np.ndarray], Any],
+    finish: Callable[[Any], np.ndarray],
     answers: np.ndarray,
 ) -> None:
     """Answer again for the rows that stopped short of a leaf, mixing the nodes that their parts reach."""

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ._router import Router
 from ._topology import find_parents, link, sum_counts, sum_upwards
@@ -25,6 +26,7 @@ DIVIDE, STOP = -1, -2  # what may become of a missing value, other than a branch
 
 # Beyond this many cells, class weights are summed when asked for rather than kept for every node.
 _DENSE_CELLS = 2**25
+_BATCH_CELLS = 2**22
 
 
 class Tree:
@@ -139,19 +141,48 @@ class Tree:
         """One row for each of the nodes."""
         if not self.is_wide:
             return self._all_class_weights[nodes]
-        owners, nodes = self._owners[2], np.arange(len(self))[nodes]
-        starts, stops = np.searchsorted(owners, [nodes, self.nodes["end"][nodes]])
+        starts, stops = self._count_ranges(np.arange(len(self))[nodes])
         return sum_counts(self.counts, starts, stops, self.n_classes)
+
+    def sparse_class_weights(self, nodes: np.ndarray) -> sparse.csr_array:
+        """The same, in time that grows with the nodes' leaves and not with the classes."""
+        starts, stops = self._count_ranges(nodes)
+        bounds = np.append(0, (stops - starts).cumsum())
+        held = np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], stops - starts)
+        arrays = self.counts["weight"][held], self.counts["label"][held], bounds
+        weights = sparse.csr_array(arrays, (len(nodes), self.n_classes))
+        weights.sum_duplicates()
+        return weights
+
+    def _count_ranges(self, nodes: np.ndarray) -> np.ndarray:
+        """Where the counts under each node start, and where they stop."""
+        return np.searchsorted(self._owners[2], [nodes, self.nodes["end"][nodes]])
 
     def batches(self, nodes: np.ndarray) -> list[np.ndarray]:
         """The nodes in parts whose class weights take little memory."""
-        return np.array_split(nodes, 1 + len(nodes) * self.n_classes // 2**22)
+        return np.array_split(nodes, 1 + len(nodes) * self.n_classes // _BATCH_CELLS)
+
+    def batches_by_size(self, nodes: np.ndarray) -> Iterator[tuple[np.ndarray, bool]]:
+        """Positions in `nodes`, in parts of like size; and whether a part's nodes hold few of the classes."""
+        starts, stops = self._count_ranges(nodes)
+        widths = 2 ** np.frexp(stops - starts)[1].astype(np.int64)
+        widths[4 * widths > self.n_classes] = self.n_classes
+        for width in np.unique(widths).tolist():
+            alike, step = np.flatnonzero(widths == width), 1 + _BATCH_CELLS // width
+            for first in range(0, len(alike), step):
+                yield alike[first : first + step], width < self.n_classes
 
     def each_node(self, measure: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        """Apply a function of rows of class weights to every node."""
-        return np.concatenate(
-            [measure(self.class_weights(batch)) for batch in self.batches(np.arange(len(self)))]
+        """A number for every node, from rows of class weights in any order and perhaps without the zeros."""
+        nodes, measures = np.arange(len(self)), np.empty(len(self))
+        parts = (
+            self.batches_by_size(nodes) if self.is_wide else ((part, False) for part in self.batches(nodes))
         )
+        for part, few in parts:
+            measures[part] = measure(
+                _packed(self.sparse_class_weights(part)) if few else self.class_weights(part)
+            )
+        return measures
 
     @cached_property
     def _all_class_weights(self) -> np.ndarray:
@@ -163,3 +194,11 @@ class Tree:
         """Turn one float64 row a node into the sum over its subtree, in place."""
         sum_upwards(self.parents, rows.reshape(len(self), -1))
         return rows
+
+
+def _packed(matrix: sparse.csr_array) -> np.ndarray:
+    """Each row's stored entries side by side, padded with zeros."""
+    lengths = np.diff(matrix.indptr)
+    packed = np.zeros((len(lengths), lengths.max(initial=1)))
+    packed[np.arange(packed.shape[1]) < lengths[:, None]] = matrix.data
+    return packed
