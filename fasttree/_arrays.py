@@ -9,7 +9,7 @@ from scipy import sparse
 
 from ._model import Model
 from ._predict import decision_path, predict_estimates
-from ._schema import Encoded
+from ._storage import dump_pickled, load_pickled
 from ._surgery import with_fields
 from ._table import Table
 from ._tree import DIVIDE, STOP, Kind, Tree
@@ -39,17 +39,21 @@ class TreeArrays:
         self.n_classes, self.max_n_classes = _read_only(np.array(sizes, np.intp)), max(sizes)
         self.n_leaves = int(self._is_leaf.sum())
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        estimator = "CARTClassifier" if self._model.classes else "CARTRegressor"
+        return _restore, (dump_pickled(self._model), estimator)
+
     @property
     def max_depth(self) -> int:
         return int(self._model.tree.depths.max())
 
     @cached_property
     def children_left(self) -> np.ndarray:
-        return _read_only(np.where(self._is_leaf, -1, np.arange(1, self.node_count + 1)))
+        return _read_only(np.where(self._is_leaf, -1, np.arange(1, len(self._nodes) + 1)))
 
     @cached_property
     def children_right(self) -> np.ndarray:
-        return _read_only(np.where(self._is_leaf, -1, self._nodes["end"][self.children_left].astype(np.intp)))
+        return _read_only(np.where(self._is_leaf, -1, np.roll(self._nodes["end"], -1).astype(np.intp)))
 
     @cached_property
     def feature(self) -> np.ndarray:
@@ -114,9 +118,8 @@ class TreeArrays:
 
         At a split on any other column, a row is divided as the training rows were.
         """
-        grid, tree, schema = np.asarray(X, float), self._model.tree, self._model.schema
-        columns = dict.fromkeys(range(self.n_features), np.full(len(grid), np.nan))
-        columns.update(zip(map(schema.position, target_features), grid.T, strict=True))
+        tree, schema = self._model.tree, self._model.schema
+        grid = schema.encode_some(X, list(map(schema.position, target_features)), "tree_")
         tree = with_fields(tree, missing=np.where(self._is_leaf, STOP, DIVIDE))
         tree = Tree(
             tree.nodes,
@@ -127,9 +130,14 @@ class TreeArrays:
             tree.n_columns,
             tree.n_classes,
         )
-        table = Table(Encoded(len(grid), self.n_features, None, columns), schema.n_levels)
+        table = Table(grid, schema.n_levels)
         out += predict_estimates(replace(self._model, tree=tree, divides=True), table, 1)[:, 0]
 
     def compute_node_depths(self) -> np.ndarray:
         """Each node's depth, the root's being 1 as in scikit-learn."""
         return self._model.tree.depths.astype(np.int64) + 1
+
+
+def _restore(state: Any, estimator: str) -> TreeArrays:
+    """A pickled `tree_`, which passes the checks that a pickled estimator does."""
+    return TreeArrays(load_pickled(state, estimator))

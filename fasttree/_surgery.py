@@ -1,4 +1,4 @@
-"""New trees from old: cutting branches off, and dropping or spelling out empty ones."""
+"""New trees from old: cutting branches off, grafting others on, and dropping light ones."""
 
 import numpy as np
 

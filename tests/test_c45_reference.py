@@ -27,6 +27,7 @@ VARIANTS = {
 J48_TREES = [("adult", "default"), *((name, variant) for name in SETS for variant in VARIANTS)]
 
 load = cache(reference_data.load)
+pytestmark = pytest.mark.filterwarnings("ignore:Column 'IDENTIF' looks like an identifier")  # of bridges
 
 
 def assert_matches(model, X, y, path):

@@ -272,8 +272,8 @@ def test_codes_lead_back_to_the_values(seed):
 
 @pytest.mark.parametrize(("n_levels", "dtype"), [(128, np.int8), (129, np.int16), (2**15 + 1, np.int32)])
 def test_codes_take_the_narrowest_type(n_levels, dtype):
-    codes = read_table(np.arange(n_levels)[:, None], categorical_features=[0])[1].columns[0]
-    assert codes.dtype == dtype and codes.tolist() == list(range(n_levels))
+    codes = read_table(np.tile(np.arange(n_levels), 2)[:, None], categorical_features=[0])[1].columns[0]
+    assert codes.dtype == dtype and codes.tolist() == list(range(n_levels)) * 2
 
 
 def test_booleans_are_two_levels_on_request_and_match_0_and_1():

@@ -10,6 +10,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from fasttree._schema import Classes, Schema, read_labels, read_table
+from fasttree._storage.classes import dump_classes, load_classes
+from fasttree._storage.schema import dump_schema, load_schema
 
 FRAME = pd.DataFrame(
     {
@@ -23,10 +25,15 @@ FRAME = pd.DataFrame(
     }
 )
 JUNK = [None, True, -1, 0, 2**70, 1.5, float("nan"), "", "O", [], [[]], [None], ["a", "a"], [1, "a"], {}]
+DUMP, LOAD = {Schema: dump_schema, Classes: dump_classes}, {Schema: load_schema, Classes: load_classes}
+
+
+def dump(value):
+    return DUMP[type(value)](value)
 
 
 def through_json(value):
-    return type(value).from_dict(json.loads(json.dumps(value.to_dict(), allow_nan=False)))
+    return LOAD[type(value)](json.loads(json.dumps(dump(value), allow_nan=False)))
 
 
 def mutations(record):
@@ -57,7 +64,7 @@ def test_a_schema_round_trips(levels):
 
 def test_a_wide_array_has_a_small_schema():
     schema, _ = read_table(np.ones((2, 50_000), np.float32), categorical_features=[7])
-    assert len(json.dumps(schema.to_dict())) < 300
+    assert len(json.dumps(dump(schema))) < 300
     assert through_json(schema).features[6:9] == schema.features[6:9]
 
 
@@ -87,14 +94,14 @@ def test_classes_round_trip(y):
 )
 def test_a_changed_record_is_refused_or_loaded_faithfully(value):
     refused = 0
-    for record in [*JUNK, *mutations(value.to_dict())]:
+    for record in [*JUNK, *mutations(dump(value))]:
         try:
-            loaded = type(value).from_dict(record)
+            loaded = LOAD[type(value)](record)
         except ValueError as error:
             assert "saved model is damaged" in str(error)
             refused += 1
         else:
-            assert through_json(loaded).to_dict() == record
+            assert dump(through_json(loaded)) == record
     assert refused > 100
 
 
@@ -110,14 +117,14 @@ def test_a_changed_record_is_refused_or_loaded_faithfully(value):
 )
 def test_inconsistent_classes_are_refused(change):
     with pytest.raises(ValueError, match=next(iter(change))):
-        Classes.from_dict(read_labels(["a", "b"], None)[0][0].to_dict() | change)
+        load_classes(dump_classes(read_labels(["a", "b"], None)[0][0]) | change)
 
 
 @pytest.mark.parametrize(
     "change", [{"levels": ["a", "a"]}, {"levels": None}, {"position": 7}, {"kind": "colour"}]
 )
 def test_inconsistent_features_are_refused(change):
-    record = read_table(FRAME)[0].to_dict()
+    record = dump_schema(read_table(FRAME)[0])
     record["features"][0] |= change
     with pytest.raises(ValueError, match=next(iter(change))):
-        Schema.from_dict(record)
+        load_schema(record)

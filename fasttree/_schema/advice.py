@@ -1,6 +1,9 @@
 """Warnings about levels that are probably not what the user meant."""
 
 import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,37 +11,52 @@ from .feature import Feature
 from .levels import count_rows
 from .messages import quote, warn
 
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[+-]?inf")
-# What a person would read as a number: padded, with a decimal comma, grouped digits, a currency or a %.
-_WRITTEN_NUMBER = re.compile(
-    r"\s*[+\-\u2212]?[$€£¥]?\s?(\d+|\d{1,3}([,.' \u00a0\u202f]\d{3})+|(?=[.,]\d))([.,]\d*)?([eE][+-]?\d+)?"
-    r"\s?[%$€£¥]?\s*"
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[+-]?inf", re.ASCII)
+# What a person would read as a number: padded, with a decimal comma, grouped digits, a currency, a %, or
+# an accountant's brackets or trailing minus.
+_WRITTEN_NUMBER = (
+    r"\s*[+\-\u2212(]?[$€£¥]?\s?(\d+|\d{1,3}([,.' \u00a0\u202f]\d{3})+|(?=[.,]\d))([.,]\d*)?([eE][+-]?\d+)?"
+    r"\s?[%$€£¥]?[\-)]?\s*"
+)
+_UNIT = re.compile(r"\d\s?(°?[^\W\d_]{1,8}(/[^\W\d_]{1,3})?)\s*$")
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_WRITTEN_DATE = re.compile(
+    r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d"
+    rf"|\d\d?[ -]{_MONTH}[ -]\d\d(\d\d)?|{_MONTH} \d\d?,? \d{{4}})([T ]\d\d?:\d\d.*)?\s*",
+    re.IGNORECASE,
 )
 _GAP_MARKS = frozenset(
     ["", "-", "--", ".", "?", "na", "n/a", "n.a.", "#n/a", "nan", "<na>", "null", "\\n", "none", "missing"]
 )
+_TOTALS = frozenset(["total", "totals", "grand total"])
+_TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
+_INVISIBLE = re.compile(r"[\0\u00ad\u200b\ufeff]|\x1b\[[\d;]*m")  # the last is a terminal's colour code
 _NEARLY_ALL = 0.9
 _TINY_TABLE = 50  # rows; below this, names that are all different are unremarkable
+_FEW_MEASURES = 5  # levels; no more than these, such as "3G", "4G" and "5G", are names rather than measures
 _ID3_LEVELS = 256
 
 
-def check_text(feature: Feature, codes: np.ndarray, present: np.ndarray | None, *, listed: bool) -> None:
-    """Warn of text that is really numbers, unless the user `listed` it as categorical, or an identifier."""
+def check_text(feature: Feature, codes: np.ndarray, present: np.ndarray | None) -> None:
+    """Give the first warning that applies to text that the user did not call categorical."""
     levels = feature.levels or ()
-    if not listed and _warn_of_numbers(feature.name, levels, codes):
-        return
-    if len(levels) < _NEARLY_ALL * _TINY_TABLE:
-        return
-    n_rows = np.count_nonzero((codes if present is None else codes[present]) >= 0)
-    if n_rows >= _TINY_TABLE and len(levels) > _NEARLY_ALL * n_rows:
-        warn(
-            f"Column {feature.name!r} looks like an identifier: it has {len(levels)} levels in {n_rows} "
-            f"rows, such as {quote(levels[0])}. A split on it memorises rows and says nothing of new ones. "
-            "Drop the column, or parse it if it holds dates."
-        )
+    if fault := (
+        _written_numbers(levels, codes)
+        or _written_dates(levels, codes)
+        or _identifier(levels, codes, present)
+        or _row_of_totals(levels, codes)
+        or _twins(levels, codes, "list the column in categorical_features")
+    ):
+        warn(f"Column {feature.name!r} {fault}")
 
 
-def check_many_numbers(feature: Feature) -> None:
+def check_categories(feature: Feature, codes: np.ndarray, present: np.ndarray | None) -> None:
+    """Warn if a column that the user called categorical is an identifier."""
+    if fault := _identifier(feature.levels or (), codes, present):
+        warn(f"Column {feature.name!r} {fault}")
+
+
+def check_numbers(feature: Feature, codes: np.ndarray, present: np.ndarray | None, *, listed: bool) -> None:
     """Warn when ID3 would give a branch to each of a numeric column's many values."""
     n_levels = len(feature.levels or ())
     if n_levels > _ID3_LEVELS:
@@ -46,28 +64,105 @@ def check_many_numbers(feature: Feature) -> None:
             f"Column {feature.name!r} has {n_levels} distinct values, and ID3 gives each its own branch. "
             "Use C45Classifier, which splits numbers at thresholds, or bin the column."
         )
+    elif listed:
+        check_categories(feature, codes, present)
 
 
-def _warn_of_numbers(name: str, levels: tuple[str, ...], codes: np.ndarray) -> bool:
-    """Warn if, marks for a gap aside, nearly all levels or rows, or all rows but one, read as numbers."""
-    if not any(map(_WRITTEN_NUMBER.fullmatch, levels[:: 1 + len(levels) // 200])):
+def check_labels(subject: str, labels: Sequence[str], codes: np.ndarray) -> None:
+    """Warn if a target spells one class in two ways."""
+    if fault := _twins(labels, codes, "give the target a categorical type"):
+        warn(f"{subject} {fault}")
+
+
+def _sample(levels: Sequence[str]) -> Sequence[str]:
+    return levels[:: 1 + len(levels) // 200]
+
+
+def _nearly_all_match(pattern: re.Pattern[str], levels: Sequence[str], codes: np.ndarray) -> bool:
+    """Whether, marks for a gap aside, nearly all levels or rows match, or all rows but one."""
+    if not any(map(pattern.fullmatch, _sample(levels))):
         return False
     counts = count_rows(codes, len(levels))
-    numeric = np.array([_WRITTEN_NUMBER.fullmatch(level) is not None for level in levels])
-    words = ~numeric & np.array([level.strip().lower() not in _GAP_MARKS for level in levels])
-    number_rows, word_rows = counts[numeric].sum(), counts[words].sum()
-    if not (
-        numeric.sum() >= _NEARLY_ALL * (numeric | words).sum()
-        or number_rows >= _NEARLY_ALL * (number_rows + word_rows)
-        or word_rows == 1 < number_rows
-    ):
-        return False
-    unparsed = np.array([*(_NUMBER.fullmatch(level) is None for level in levels), False])[codes]
+    matching = np.array([pattern.fullmatch(level) is not None for level in levels])
+    words = ~matching & np.array([level.strip().lower() not in _GAP_MARKS for level in levels])
+    matching_rows, word_rows = counts[matching].sum(), counts[words].sum()
+    return bool(
+        matching.sum() >= _NEARLY_ALL * (matching | words).sum()
+        or matching_rows >= _NEARLY_ALL * (matching_rows + word_rows)
+        or word_rows == 1 < matching_rows
+    )
+
+
+def _culprit(pattern: re.Pattern[str], levels: Sequence[str], codes: np.ndarray, noun: str) -> str:
+    """The first cell that does not match, or else the first of all."""
+    unparsed = np.array([*(pattern.fullmatch(level) is None for level in levels), False])[codes]
     row = int(unparsed.argmax() if unparsed.any() else (codes >= 0).argmax())
-    fault = "which does not parse as a number" if unparsed.any() else "which is a string"
-    warn(
-        f"Column {name!r} is text that looks like numbers, so it is split as unordered levels: row {row} "
-        f"holds {quote(levels[codes[row]])}, {fault}. Convert the column to numbers, or list it in "
+    fault = f"does not parse as a {noun}" if unparsed.any() else "is a string"
+    return (
+        f"is text that looks like {noun}s, so it is split as unordered levels: row {row} holds "
+        f"{quote(levels[codes[row]])}, which {fault}. Convert the column to {noun}s, or list it in "
         "categorical_features if levels are what you mean."
     )
-    return True
+
+
+def _written_numbers(levels: Sequence[str], codes: np.ndarray) -> str | None:
+    pattern = _WRITTEN_NUMBER
+    units = Counter(found[1] for level in _sample(levels) if (found := _UNIT.search(level[-20:])))
+    for unit, count in units.most_common(1):
+        if count > _FEW_MEASURES:
+            pattern += rf"({re.escape(unit)}\s*)?"
+    if _nearly_all_match(re.compile(pattern), levels, codes):
+        return _culprit(_NUMBER, levels, codes, "number")
+    return None
+
+
+def _written_dates(levels: Sequence[str], codes: np.ndarray) -> str | None:
+    if _nearly_all_match(_WRITTEN_DATE, levels, codes):
+        return _culprit(_WRITTEN_DATE, levels, codes, "date")
+    return None
+
+
+def _identifier(levels: Sequence[object], codes: np.ndarray, present: np.ndarray | None) -> str | None:
+    if len(levels) < _NEARLY_ALL * _TINY_TABLE:
+        return None
+    counts = count_rows(codes if present is None else codes[present], len(levels))
+    n_rows, n_used = counts.sum(), np.count_nonzero(counts)
+    if n_rows < _TINY_TABLE or n_used <= _NEARLY_ALL * n_rows:
+        return None
+    return (
+        f"looks like an identifier: it has {n_used} levels in {n_rows} rows, such as "
+        f"{quote(levels[int((counts > 0).argmax())])}. A split on it memorises rows and says nothing of new "
+        "ones. Drop the column."
+    )
+
+
+def _row_of_totals(levels: Sequence[str], codes: np.ndarray) -> str | None:
+    last = codes[-1]
+    if last < 0 or levels[last].strip(" :").lower() not in _TOTALS or (codes[:-1] == last).any():
+        return None
+    return (
+        f"holds {quote(levels[last])} in its last row, {len(codes) - 1}, and nowhere else. If that is a row "
+        "of totals, drop it; if not, list the column in categorical_features."
+    )
+
+
+def _twins(levels: Sequence[str], codes: np.ndarray, cure: str) -> str | None:
+    """Two levels that a person would read as one."""
+    first_of: dict[str, int] = {}
+    for code, level in enumerate(levels):
+        first = first_of.setdefault(_plain_spelling(level), code)
+        if first != code:
+            show = ascii if unicodedata.normalize("NFC", levels[first]) == level else quote
+            one, other = (f"{show(levels[c])} (row {int((codes == c).argmax())})" for c in (first, code))
+            return (
+                f"holds both {one} and {other}, which differ only in case, spacing or typography but count "
+                f"as different. Spell them alike, or {cure} if both are meant."
+            )
+    return None
+
+
+def _plain_spelling(level: str) -> str:
+    if not (level.isascii() and level.isprintable()):
+        level = unicodedata.normalize("NFKC", _INVISIBLE.sub("", level)).translate(_TYPOGRAPHY)
+    level = " ".join(level.split())
+    return level.casefold().removesuffix(".") if len(level) > 1 else level  # one-letter codes use both cases

@@ -1,6 +1,6 @@
 """One typed column, the form that every container is read into."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -42,13 +42,6 @@ class Column:
 
     def __len__(self) -> int:
         return len(self.values if self.codes is None else self.codes)
-
-    def as_dictionary(self, codes: np.ndarray, *, declared: bool = False, ordered: bool = False) -> "Column":
-        """The column whose row `i` is this column's row `codes[i]`, or missing at -1."""
-        inner = np.where(self.missing(), -1, np.arange(len(self))) if self.codes is None else self.codes
-        if not np.array_equal(inner, np.arange(len(inner))):
-            codes = np.append(inner, -1)[codes]
-        return replace(self, codes=codes, declared=declared, ordered=ordered)
 
     def missing(self) -> np.ndarray:
         """The mask of rows that have no value."""

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .csc import canonical_csc
+
 ENGINE_DTYPES = frozenset(map(np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8"]))
-_INT32_MAX = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -63,23 +64,4 @@ def engine_matrix(matrix: Any) -> Any:
         return engine_array(matrix)
     matrix = copy.copy(matrix)
     matrix.data = engine_array(matrix.data)
-    return matrix
-
-
-def canonical_csc(X: Any) -> sparse.csc_array:
-    """Any sparse matrix as CSC with sorted, distinct int32 row indices. `X` is left as it was."""
-    if X.shape[0] > _INT32_MAX:
-        raise ValueError(f"Sparse X has {X.shape[0]} rows, over the limit of {_INT32_MAX}. Give fewer rows.")
-    if X.format in ("csc", "csr"):
-        # A new wrapper on the same buffers, so that SciPy's checks neither trust nor set X's flags.
-        wrapper = sparse.csc_array if X.format == "csc" else sparse.csr_array
-        X = wrapper((X.data, X.indices, X.indptr), shape=X.shape)
-        X.check_format(full_check=True)
-    matrix = sparse.csc_array(X)
-    if not matrix.has_canonical_format:
-        matrix = matrix.copy()
-        matrix.sum_duplicates()
-    matrix.data = np.ascontiguousarray(matrix.data)
-    matrix.indices = np.ascontiguousarray(matrix.indices, np.int32)
-    matrix.indptr = np.ascontiguousarray(matrix.indptr, np.int32 if matrix.nnz <= _INT32_MAX else np.int64)
     return matrix

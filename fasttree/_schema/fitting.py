@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .advice import check_many_numbers, check_text
+from .advice import check_categories, check_numbers, check_text
 from .column import Column
 from .encoded import Encoded, engine_matrix
 from .feature import Feature, Features
@@ -49,8 +49,6 @@ def read_table(
     present : ndarray of bool, optional
         The rows of non-zero weight. An undeclared level seen only in other rows is encoded as missing.
     """
-    if levels not in ("typed", "booleans", "all"):
-        raise ValueError(f"levels is {quote(levels)}. Give 'typed', 'booleans' or 'all'.")
     table = open_features(X)
     if present is not None:
         check_length("sample_weight", len(present), table.n_rows)
@@ -92,13 +90,15 @@ def _read_column(
         return Feature(name, kind, None, False, dtype, column.time_zone), to_numbers(column)
     levels, codes = learn_levels(column, present)
     feature = Feature(name, kind, levels, column.ordered, dtype, column.time_zone)
-    if kind == "text":
-        if not column.declared:
-            check_text(feature, codes, present, listed=listed)
-    elif column.values.dtype.kind not in "biu" and not all(type(level) is int for level in levels):
-        warn_if_merged(column, name)  # only integers stay exact as levels
-    if rule == "all" and not typed:
-        check_many_numbers(feature)
+    is_exact = kind == "text" or column.values.dtype.kind in "biu" or all(type(v) is int for v in levels)
+    if not is_exact:
+        warn_if_merged(column, name)
+    if kind == "text" and not (listed or column.declared):
+        check_text(feature, codes, present)
+    elif rule == "all" and not typed:
+        check_numbers(feature, codes, present, listed=listed)
+    elif not (column.ordered and rule == "typed"):  # CART splits ordered levels as it does numbers
+        check_categories(feature, codes, present)
     return feature, codes
 
 

@@ -5,6 +5,7 @@ can, and has a compiled way to find a text column's distinct values. A library i
 function that is handed one of its objects.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ def from_pandas(series: Any, subject: str) -> Column:
     array = series.array
     if isinstance(dtype, pd.CategoricalDtype):
         categories = from_pandas(dtype.categories, f"The list of categories of {subject}")
-        return categories.as_dictionary(array.codes, declared=True, ordered=bool(dtype.ordered))
+        return _categorical(categories, array.codes, subject, declared=True, ordered=bool(dtype.ordered))
     if isinstance(dtype, pd.ArrowDtype) or getattr(dtype, "storage", "").startswith("pyarrow"):
         return from_arrow(array.__arrow_array__(), subject)
     if isinstance(dtype, pd.DatetimeTZDtype):
@@ -87,7 +88,7 @@ def from_arrow(array: Any, subject: str) -> Column:
     array = _one_chunk(array)
     if types.is_dictionary(dtype):
         dictionary, codes = from_arrow(array.dictionary, subject), _arrow_codes(array.indices)
-        return dictionary.as_dictionary(codes, declared=dtype.ordered, ordered=dtype.ordered)
+        return _categorical(dictionary, codes, subject, declared=dtype.ordered, ordered=dtype.ordered)
     if types.is_null(dtype) or types.is_decimal(dtype) or "binary" in str(dtype).partition("<")[0]:
         return from_objects(array.to_pylist(), subject)
     column = from_array(_arrow_values(array, subject), subject)
@@ -96,6 +97,20 @@ def from_arrow(array: Any, subject: str) -> Column:
     if types.is_date(dtype):
         column.kind = "date"
     return column
+
+
+def _categorical(levels: Column, codes: np.ndarray, subject: str, *, declared: bool, ordered: bool) -> Column:
+    """The column whose row `i` is the row `codes[i]` of `levels`, or missing at -1."""
+    if len(codes) and not -1 <= codes.min() <= codes.max() < len(levels):
+        row = int(((codes < -1) | (codes >= len(levels))).argmax())
+        raise ValueError(
+            f"{subject} has the code {codes[row]} at row {row}, but {len(levels)} categories. "
+            "Build it again from its values."
+        )
+    inner = np.where(levels.missing(), -1, np.arange(len(levels))) if levels.codes is None else levels.codes
+    if not np.array_equal(inner, np.arange(len(inner))):
+        codes = np.append(inner, -1)[codes]
+    return replace(levels, codes=codes, declared=declared, ordered=ordered)
 
 
 def _one_chunk(array: Any) -> Any:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from .advice import check_labels
 from .column import Column
 from .levels import count_rows, declared_values, factorize, level_codes, match_levels, plain_values
 from .messages import quote, warn
 from .numeric import as_reals
 from .objects import from_array
-from .storage import dump_classes, load_classes
 from .table import Table
 from .targets import bad_target, open_target, output_name
 
@@ -37,7 +37,10 @@ class Classes:
     n_declared: int
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Classes) and self.to_dict() == other.to_dict()
+        return isinstance(other, Classes) and self._contents() == other._contents()
+
+    def _contents(self) -> tuple[Any, ...]:
+        return self.labels.dtype, self.labels.tolist(), self.tie_order.tolist(), self.n_declared
 
     def encode(self, y: Any) -> np.ndarray:
         """The int32 codes of one output's labels, with -1 for any not in `labels`."""
@@ -49,15 +52,6 @@ class Classes:
             return np.full(len(column), -1, np.int32)  # a date is not the number that encodes it
         code_of = level_codes(plain_values(known.values, known.kind))
         return match_levels(column, code_of)[0].astype(np.int32)
-
-    def to_dict(self) -> dict[str, Any]:
-        """The classes in strict JSON types."""
-        return dump_classes(self.labels, self.tie_order, self.n_declared)
-
-    @classmethod
-    def from_dict(cls, d: Any) -> "Classes":
-        """The inverse of `to_dict`. Anything that it could not have written is a ValueError."""
-        return cls(*load_classes(d))
 
 
 def read_labels(y: Any, n_rows: int | None) -> tuple[list[Classes], np.ndarray]:
@@ -111,6 +105,8 @@ def _learn_classes(column: Column, subject: str, y: Any) -> tuple[Classes, np.nd
         labels, rank[used] = np.unique(labels[used], return_inverse=True)
         codes = rank.take(codes)
     if column.kind == "text":
+        if not column.declared:
+            check_labels(subject, labels.tolist(), codes)
         labels = labels.astype(_text_dtype(y))
     elif labels.dtype.kind in "fO":
         labels = _whole_numbers(labels, codes, subject)

@@ -10,12 +10,12 @@ import numpy as np
 from scipy import sparse
 
 from .column import Column
-from .encoded import ENGINE_DTYPES, Encoded, canonical_csc, engine_matrix
+from .csc import canonical_csc
+from .encoded import ENGINE_DTYPES, Encoded, engine_matrix
 from .feature import Feature, Features, Level
 from .levels import code_dtype, level_codes, match_levels
 from .messages import quote, warn
 from .numeric import to_numbers
-from .storage import dump_schema, load_schema
 from .table import Table, open_features, open_table
 
 _ON_UNSEEN = ("warn", "ignore", "error")
@@ -49,7 +49,10 @@ class Schema:
         return Schema, (self.features, self.names is not None, self.blank)  # without the caches
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Schema) and self.to_dict() == other.to_dict()
+        return isinstance(other, Schema) and self._contents() == other._contents()
+
+    def _contents(self) -> tuple[Any, ...]:
+        return vars(self.features), self.names, self.blank
 
     @cached_property
     def n_levels(self) -> np.ndarray:
@@ -101,9 +104,22 @@ class Schema:
             columns[position] = self._encode_column(column, position, on_unseen, owner)
         return Encoded(table.n_rows, n_columns, None if matrix is None else engine_matrix(matrix), columns)
 
+    def encode_some(self, X: Any, positions: Sequence[int], owner: str) -> Encoded:
+        """Rows that have just the columns at `positions`, in that order. The others are missing."""
+        table = open_features(X)
+        if table.n_columns != len(positions):
+            raise ValueError(f"X has {table.n_columns} columns for {len(positions)} features. Give one each.")
+        columns = dict.fromkeys(range(len(self.features)), np.full(table.n_rows, np.nan))
+        for source, position in enumerate(positions):
+            columns[position] = self._encode_column(table.column(source), position, "ignore", owner)
+        return Encoded(table.n_rows, len(self.features), None, columns)
+
     def encode_values(self, position: int, values: list[Any], argument: str) -> np.ndarray:
         """A few values of one column, as the float64 numbers or codes that the engine compares."""
-        column = open_table(values, argument, vectors=True).read(0, argument)
+        table = open_table(values, argument, vectors=True)
+        if table.n_columns != 1 or table.n_rows == 0:
+            raise ValueError(f"{argument} is {quote(values)}. Give one value, or a flat list of some.")
+        column = table.read(0, argument)
         encoded = self._encode_column(column, position, "ignore", "the model").astype(float)
         unknown = np.isnan(encoded) if self.features[position].levels is None else encoded < 0
         if unknown.any():
@@ -112,15 +128,6 @@ class Schema:
                 f"{self.features[position].name!r}. Give values like those it was fitted on."
             )
         return encoded
-
-    def to_dict(self) -> dict[str, Any]:
-        """The schema in strict JSON types."""
-        return dump_schema(self.features, self.names is not None, self.blank)
-
-    @classmethod
-    def from_dict(cls, d: Any) -> "Schema":
-        """The inverse of `to_dict`. Anything that it could not have written is a ValueError."""
-        return cls(*load_schema(d))
 
     def _locate(self, table: Table, owner: str) -> list[int] | None:
         """Where each training column is in `table`, or None if every one is where it was."""

@@ -11,7 +11,7 @@ from narwhals.stable.v2 import dependencies
 from scipy import sparse
 
 from .column import Column
-from .encoded import canonical_csc
+from .csc import INT32_MAX, canonical_csc
 from .feature import column_name
 from .frames import from_arrow, from_pandas, from_polars
 from .messages import complex_data, quote
@@ -60,6 +60,8 @@ def open_features(X: Any) -> Table:
             f"Found X with 0 {what} (shape={shape}) while a minimum of 1 is required. "
             f"Give at least one {cure}."
         )
+    if table.n_columns > INT32_MAX:
+        raise ValueError(f"X has {table.n_columns:,} columns, over the limit of {INT32_MAX:,}. Give fewer.")
     if table.headers is not None and len(set(table.headers)) < table.n_columns:
         name, count = Counter(table.headers).most_common(1)[0]
         raise ValueError(f"X has {count} columns named {name!r}. Give each column its own name.")
@@ -186,7 +188,7 @@ def _from_sparse(data: Any, argument: str) -> Table:
         raise _wrong_shape(argument, data.shape, False)
     if data.dtype.kind == "c":
         raise complex_data(argument)
-    matrix = canonical_csc(data)
+    matrix = canonical_csc(data, argument)
 
     def read(position: int, subject: str) -> Column:
         stored = slice(matrix.indptr[position], matrix.indptr[position + 1])

@@ -2,7 +2,7 @@
 
 Imports run one way::
 
-    reading -> parameters, soundness -> state -> files
+    reading -> parameters, schema, classes, soundness -> state -> files
 """
 
 from .files import read_file, write_file

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from .._schema.messages import quote
-from .reading import damaged
+from .reading import TIME_UNIT, damaged
 
 _COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
-_DTYPE = re.compile(r"b1|[iu][1248]|f[248]|O|U|[mM]8(\[\d{0,6}[a-zA-Z]{1,2}\])?")
+_DTYPE = re.compile(rf"b1|[iu][1248]|f[248]|O|U|[mM]8({TIME_UNIT})?")
 _MICROSECOND = timedelta(microseconds=1)
 
 

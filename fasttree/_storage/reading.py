@@ -8,6 +8,7 @@ import numpy as np
 
 from .._schema.messages import quote
 
+TIME_UNIT = r"\[([1-9]\d{0,5})?[a-zA-Z]{1,2}\]"  # NumPy accepts a step of 0, and later divides by it
 _INFINITIES = {"inf": math.inf, "-inf": -math.inf}  # strict JSON has none, and null stands for NaN
 _CELL_TYPES: dict[str, set[type]] = {"b": {bool}, "i": {int}, "f": {float, int, str, type(None)}}
 _CELL_NAMES = {"b": "booleans", "i": "integers", "f": "numbers"}
@@ -22,6 +23,14 @@ def require(valid: object, what: str, value: Any, expected: str) -> None:
         raise damaged(f"{what} is {quote(value)}, but must be {expected}")
 
 
+def is_int(value: Any, low: int, high: int) -> bool:
+    return type(value) is int and low <= value <= high
+
+
+def is_list(values: Any, *types: type) -> bool:
+    return type(values) is list and set(map(type, values)) <= set(types)
+
+
 def read_object(record: Any, what: str, keys: Collection[str]) -> dict[str, Any]:
     """A dict that has just these keys."""
     require(type(record) is dict, what, record, "an object")
@@ -32,6 +41,12 @@ def read_object(record: Any, what: str, keys: Collection[str]) -> dict[str, Any]
         if key not in keys:
             raise damaged(f"{what} has the unknown key {quote(key)}")
     return record
+
+
+def read_fields(record: Any, what: str, *keys: str) -> list[Any]:
+    """The values, in the order given, of a dict that has just these keys."""
+    record = read_object(record, what, keys)
+    return [record[key] for key in keys]
 
 
 def read_column(cells: Any, what: str, dtype: Any, length: int | None = None) -> np.ndarray:

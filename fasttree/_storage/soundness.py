@@ -19,6 +19,9 @@ def build_tree(
     except ValueError as error:
         raise damaged(str(error)) from None
     _check_nodes(tree, estimator)
+    n_listed = sum(feature.levels is not None for feature in schema.features.described.values())
+    if estimator == "ID3Classifier" and n_listed < tree.n_columns:
+        raise damaged("a column has no levels, but ID3Classifier reads every column as levels")
     _check_surrogates(tree, estimator)
     _check_levels(tree, _check_tests(tree, schema))
     _check_counts(tree, classes)

@@ -9,8 +9,10 @@ from .._model import Model
 from .._schema import Classes, Schema
 from .._tables import Columns
 from .._tree import Tree
+from .classes import dump_classes, load_classes
 from .parameters import dump_value, load_value
-from .reading import damaged, read_column, read_object, read_records, require
+from .reading import damaged, is_int, read_column, read_object, read_records, require
+from .schema import dump_schema, load_schema
 from .soundness import build_tree
 
 # The fields are spelled out so that no change to the engine's records can change the format unnoticed.
@@ -77,8 +79,8 @@ def check_version(version: Any) -> None:
 def dump_model(model: Model) -> dict[str, Any]:
     tree, table = model.tree, model.cross_validation
     return {
-        "schema": model.schema.to_dict(),
-        "classes": [output.to_dict() for output in model.classes],
+        "schema": dump_schema(model.schema),
+        "classes": list(map(dump_classes, model.classes)),
         "criterion": model.criterion,
         "max_features": model.max_features,
         "laplace": model.laplace,
@@ -100,14 +102,12 @@ def dump_model(model: Model) -> dict[str, Any]:
 def load_model(state: Any, estimator: str) -> Model:
     """The model of an estimator named in `CRITERIA`. Anything that it could not use is a ValueError."""
     state = read_object(state, "model", _MODEL_KEYS)
-    schema, classes = Schema.from_dict(state["schema"]), _load_classes(state["classes"], estimator)
+    schema, classes = load_schema(state["schema"]), _load_outputs(state["classes"], estimator)
     tree = _load_tree(state, schema, classes, estimator)
     divides, is_cart = estimator == "C45Classifier", estimator == "CARTClassifier"
-    max_features, alpha = state["max_features"], load_value(state["ccp_alpha"], "ccp_alpha")
+    max_features = state["max_features"]
     valid = max_features is None or (type(max_features) is int and max_features > 0)
     require(valid, "max_features", max_features, "null or a positive integer")
-    valid = (type(alpha) is float and alpha >= 0) or (type(alpha) is int and 0 <= alpha < 2**1023)
-    require(valid, "ccp_alpha", alpha, "a number of at least 0")
     n_weighed = tree.n_classes if is_cart and len(classes) == 1 else 0
     return Model(
         schema,
@@ -121,10 +121,16 @@ def load_model(state: Any, estimator: str) -> Model:
         prior=_load_factors(state["prior"], "prior", n_weighed),
         costs=_load_costs(state["costs"], n_weighed),
         class_factor=_load_factors(state["class_factor"], "class_factor", n_weighed),
-        ccp_alpha=float(alpha),
+        ccp_alpha=_read_alpha(load_value(state["ccp_alpha"], "ccp_alpha"), "ccp_alpha"),
         cross_validation=_load_pruning_table(state["cross_validation"]),
         edits=_load_edits(state["edits"]),
     )
+
+
+def _read_alpha(alpha: Any, what: str) -> float:
+    valid = (isinstance(alpha, float) and alpha >= 0) or is_int(alpha, 0, 2**1023)
+    require(valid, what, alpha, "a number of at least 0")
+    return float(alpha)
 
 
 def _load_choice(state: dict[str, Any], key: str, options: tuple[Any, ...]) -> Any:
@@ -133,12 +139,12 @@ def _load_choice(state: dict[str, Any], key: str, options: tuple[Any, ...]) -> A
     return value
 
 
-def _load_classes(outputs: Any, estimator: str) -> tuple[Classes, ...]:
+def _load_outputs(outputs: Any, estimator: str) -> tuple[Classes, ...]:
     require(type(outputs) is list, "classes", outputs, "a list")
     valid = {"CARTRegressor": not outputs, "CARTClassifier": bool(outputs)}.get(estimator, len(outputs) == 1)
     if not valid:
         raise damaged(f"a {estimator} cannot have classes for {len(outputs)} outputs")
-    return tuple(map(Classes.from_dict, outputs))
+    return tuple(map(load_classes, outputs))
 
 
 def _load_tree(state: dict[str, Any], schema: Schema, classes: tuple[Classes, ...], estimator: str) -> Tree:
@@ -196,4 +202,7 @@ def _load_edits(edits: Any) -> tuple[dict[str, Any], ...]:
         type(edit) is dict and type(edit.get("edit")) is str for edit in edits
     )
     require(valid, "edits", edits, "a list of objects that each name an edit")
-    return tuple({key: load_value(value, "an edit") for key, value in edit.items()} for edit in edits)
+    loaded = tuple({key: load_value(value, "an edit") for key, value in edit.items()} for edit in edits)
+    for edit in loaded:
+        _read_alpha(edit.get("ccp_alpha", 0), "the ccp_alpha of an edit")
+    return loaded
