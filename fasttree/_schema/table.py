@@ -10,6 +10,7 @@ import numpy as np
 from narwhals.stable.v2 import dependencies
 from scipy import sparse
 
+from .._table import check_row_count
 from .column import Column
 from .csc import INT32_MAX, canonical_csc
 from .feature import column_name
@@ -60,6 +61,7 @@ def open_features(X: Any) -> Table:
             f"Found X with 0 {what} (shape={shape}) while a minimum of 1 is required. "
             f"Give at least one {cure}."
         )
+    check_row_count(table.n_rows)
     if table.n_columns > INT32_MAX:
         raise ValueError(f"X has {table.n_columns:,} columns, over the limit of {INT32_MAX:,}. Give fewer.")
     if table.headers is not None and len(set(table.headers)) < table.n_columns:
