@@ -30,13 +30,9 @@ def megabytes(size):
 
 @cache
 def both(case, scale):
-    """Two quick runs of ours take turns, since a shared machine's pace drifts. Each one's best counts."""
-    if not case.other.is_ours:
-        return measure(case.ours, scale), measure(case.other, scale)
-    rounds = []
-    while len(rounds) < REPEATS and not any(result.seconds > 3 * SLOW for pair in rounds for result in pair):
-        rounds.append([measure.__wrapped__(run, scale) for run in (case.ours, case.other)])
-    return [min(results, key=lambda result: result.seconds) for results in zip(*rounds, strict=True)]
+    """Two runs of ours are timed afresh, one after the other, since a shared machine's pace drifts."""
+    timed = measure.__wrapped__ if case.other.is_ours else measure
+    return timed(case.ours, scale), timed(case.other, scale)
 
 
 def speed(case, other_name, scale):
