@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.class_weight import compute_class_weight
 
+from ._parameters import as_float
 from ._schema import Classes
 
 
@@ -50,7 +51,7 @@ def balanced_weights(counts: np.ndarray) -> np.ndarray:
 
 def _listed_weights(choice: dict[Any, Any], labels: np.ndarray) -> np.ndarray:
     for label, weight in choice.items():
-        if not (isinstance(weight, Real) and 0 <= float(weight) < np.inf):
+        if not (isinstance(weight, Real) and 0 <= as_float(weight) < np.inf):
             raise ValueError(
                 f"class_weight gives {label!r} the weight {weight!r}. Give a finite, non-negative number."
             )
@@ -115,5 +116,5 @@ def split_factors(
 def _as_floats(values: Any) -> np.ndarray:
     try:
         return np.array(values, float)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         return np.empty(0)

@@ -22,8 +22,17 @@ def _is_whole(value: Any) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool)
 
 
-def whole(least: int) -> Accepted:
-    return Accepted(f"an integer of at least {least}", lambda value: _is_whole(value) and value >= least)
+def whole(least: int, most: float = math.inf) -> Accepted:
+    description = f"an integer of at least {least}" + (f" and at most {most:g}" if most < math.inf else "")
+    return Accepted(description, lambda value: _is_whole(value) and least <= int(value) <= most)
+
+
+def as_float(value: Real) -> float:
+    """NaN, which no range holds, for an integer too large for a float."""
+    try:
+        return float(value)
+    except OverflowError:
+        return math.nan
 
 
 def number(low: float, high: float = math.inf, brackets: str = "[)") -> Accepted:
@@ -31,7 +40,7 @@ def number(low: float, high: float = math.inf, brackets: str = "[)") -> Accepted
         if not isinstance(value, Real) or isinstance(value, bool):
             return False
         ends = [end for end, bracket in zip((low, high), brackets, strict=True) if bracket in "[]"]
-        return low < float(value) < high or value in ends
+        return low < as_float(value) < high or value in ends
 
     return Accepted(f"a number in {brackets[0]}{low}, {high}{brackets[1]}", test)
 

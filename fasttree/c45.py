@@ -63,7 +63,7 @@ class C45Classifier(QuinlanClassifier):
 
     _accepted: ClassVar[Mapping[str, Accepted]] = {
         **QuinlanClassifier._accepted,
-        "min_cases": whole(1),
+        "min_cases": whole(1, 1e300),
         "subtree_raising": FLAG,
         "binary_splits": FLAG,
         "laplace": FLAG,

@@ -126,6 +126,7 @@ def test_max_depth(depth):
     [
         ("min_cases", 0),
         ("min_cases", 1.5),
+        pytest.param("min_cases", 10**400, id="min_cases-huge"),
         ("min_gap", -1),
         ("weights", "rows"),
         ("laplace", "yes"),

@@ -278,7 +278,7 @@ BAD_PARAMETERS = {
     "min_weight_fraction_leaf": [-0.1, 0.6],
     "max_leaf_nodes": [1, 4.0],
     "min_impurity_decrease": [-1, np.nan],
-    "category_penalty": [-1, np.inf],
+    "category_penalty": [-1, np.inf, 10**400],
     "categorical_features": ["auto"],
     "on_unseen": ["raise"],
     "n_jobs": [0, 1.5],
