@@ -12,6 +12,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from marks import on_linux, unsanitized
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning, NotFittedError
@@ -325,7 +326,8 @@ y = first // 1500 * 2 + (first + second) % 2 + 4 * (first % 5)
 """
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
+@on_linux
+@unsanitized
 @pytest.mark.parametrize(
     ("table", "models", "size"),
     [

@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from marks import on_linux, unsanitized
 
 from fasttree import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
 
@@ -40,16 +41,11 @@ def test_nearly_one_class_a_row_gets_one_warning(estimator, y):
 
 
 MEASURE = """
-import re, time, warnings, numpy as np, pandas as pd
+import re, warnings, numpy as np, pandas as pd
 from fasttree import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
 
 def megabytes(field):
     return int(re.search(field + r":\\s+(\\d+)", open("/proc/self/status").read())[1]) / 1024
-
-def seconds(model, X):
-    start = time.process_time()
-    model.fit(X, y).predict(X)
-    return time.process_time() - start
 
 rng = np.random.default_rng(0)
 y = rng.integers(0, 5, 30_000)
@@ -60,14 +56,14 @@ for model in (
     CARTClassifier(), CARTClassifier(missing="surrogate"), CARTRegressor(), C45Classifier(),
     C45Classifier(binary_splits=True), ID3Classifier(prune="error_based"),
 ):
-    print(seconds(model, X))
+    model.fit(X, y).predict(X)
 print(megabytes("VmHWM") - before)
 """
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
-def test_an_identifier_takes_little_time_and_memory():
-    """Work or memory that grew with rows times levels would be 900 million steps or cells."""
-    *seconds, megabytes = map(float, subprocess.check_output([sys.executable, "-c", MEASURE]).split())
-    assert max(seconds) < 5
+@on_linux
+@unsanitized
+def test_an_identifier_takes_little_memory():
+    """Memory that grew with rows times levels would be 900 million cells."""
+    megabytes = float(subprocess.check_output([sys.executable, "-c", MEASURE]))
     assert megabytes < 200

@@ -83,7 +83,8 @@ def test_a_deep_tree_shows_its_top():
 
 def test_a_wide_split_shows_its_heaviest_branches():
     levels = [f"L{k:03}" for k in range(200)] + ["L150"] * 9
-    ax = ID3Classifier().fit(pd.DataFrame({"x": pd.Categorical(levels)}), np.arange(209) % 2).plot()
+    with pytest.warns(UserWarning, match="looks like an identifier"):
+        ax = ID3Classifier().fit(pd.DataFrame({"x": pd.Categorical(levels)}), np.arange(209) % 2).plot()
     assert {"L150", "188 more branches", "n=188"} < set(texts_of(ax))
     assert sizes_in(ax)[151] == 10
 

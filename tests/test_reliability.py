@@ -14,16 +14,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from marks import SANITIZED, on_linux, unsanitized
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from fasttree import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
 
 ESTIMATORS = [CARTClassifier, CARTRegressor, C45Classifier, ID3Classifier]
-SANITIZED = "FASTTREE_SANITIZE" in os.environ
 
-on_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's timers, limits or counters")
-unsanitized = pytest.mark.skipif(SANITIZED, reason="a sanitizer replaces the allocator")
 pytestmark = pytest.mark.filterwarnings("ignore:The number of unique classes|Column .* (identifier|distinct)")
 
 
