@@ -27,7 +27,7 @@ cdef struct Dictionary:
     int n_known
     bint has_missing
     const int64_t* sums  # NULL unless the rows are elsewhere, and these are each code's sums
-    double[257] values   # more, if there are more sums
+    double* values       # they follow it in memory
 
 
 cdef struct Segment:

@@ -354,7 +354,8 @@ cdef int write_codes(
     cdef uint8_t[256] code_of
     cdef Py_ssize_t i, code = -1
     cdef bint unchanged = tags == segment.data
-    cdef Dictionary* dictionary = <Dictionary*>allocate(1, sizeof(Dictionary))
+    cdef Dictionary* dictionary = <Dictionary*>allocate(1, sizeof(Dictionary) + (n + 1) * sizeof(double))
+    dictionary.values = <double*>(dictionary + 1)
     segment.dictionary = self.dictionaries[segment.column] = dictionary
     sort_items(distinct, spare, n)
     for i in range(n):

@@ -92,11 +92,12 @@ cdef class Verdict:
         self.node.n, self.node.n_segments = 1, 0
         for i in range(len(columns)):
             n = starts[i + 1] - starts[i] - 1
-            dictionary = <Dictionary*>allocate(1, sizeof(Dictionary) + n * sizeof(double))
+            dictionary = <Dictionary*>allocate(1, sizeof(Dictionary) + (n + 1) * sizeof(double))
+            dictionary.values = <double*>(dictionary + 1)
             dictionary.n_known, dictionary.sums = n, &sums[starts[i], 0]
             dictionary.has_missing = sums[starts[i] + n, 0] != 0
             memcpy(dictionary.values, &low[starts[i]], n * sizeof(double))
-            (<double*>dictionary.values)[n] = NAN
+            dictionary.values[n] = NAN
             self.node.segments[i] = Segment(NULL, dictionary, columns[i], 1, 1, 0)
             self.node.n_segments += 1
         opened = np.zeros(len(sums), bool)
@@ -129,7 +130,7 @@ cdef class Verdict:
             segment = find_segment(self.node, record.fork.test.feature)
             cut.low, cut.high = record.fork.position - 1, record.fork.position
             i = segment - self.node.segments
-            (<double*>segment.dictionary.values)[cut.low] = high[starts[i] + cut.low]
+            segment.dictionary.values[cut.low] = high[starts[i] + cut.low]
             record.fork.test.is_fine = 0
             splitter.set_threshold(segment, &cut, record.fork)
         return opened, flatten(&record, [arena], 0, False)
