@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from marks import sound_peer
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import assert_optimal, assert_same_splits, assert_same_tree
 from problems import CRITERIA, ORDERED, WEIGHTINGS, cart, draw, draw_target, draw_weights
@@ -213,7 +212,7 @@ def test_a_mirrored_problem_ties_at_every_cut(criterion, seed):
 
 
 @each_criterion
-@pytest.mark.parametrize("gaps", [False, pytest.param(True, marks=sound_peer)])
+@pytest.mark.parametrize("gaps", [False, True])
 @pytest.mark.parametrize(
     "limits",
     [

@@ -6,7 +6,6 @@ from itertools import pairwise, product
 import numpy as np
 import pandas as pd
 import pytest
-from marks import sound_peer
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import assert_same_splits, assert_same_tree
 from problems import draw
@@ -110,10 +109,7 @@ def row_losses(model, X, y, factors):
 
 
 @pytest.mark.parametrize("n_outputs", [1, 2])
-@pytest.mark.parametrize(
-    "criterion",
-    ["gini", "entropy", "squared_error", "poisson", pytest.param("absolute_error", marks=sound_peer)],
-)
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error", "poisson", "absolute_error"])
 def test_without_ties_the_path_is_scikit_learns(criterion, n_outputs):
     rng = np.random.default_rng(1)
     X, weights = rng.normal(size=(500, 3)).astype(np.float32), rng.uniform(0.5, 2, 500)
