@@ -43,11 +43,12 @@ def from_pandas(series: Any, subject: str) -> Column:
     cells = np.asarray(array)
     if cells.dtype == object:
         try:
-            codes, distinct = pd.factorize(cells)
+            # Given nothing but strings, pandas 2 compares them only up to a NUL. The None prevents that.
+            codes, distinct = pd.factorize(np.append(cells, None))
         except TypeError:  # an unhashable cell, which `from_array` will name
             return from_array(cells, subject)
         if set(map(type, distinct)) == {str}:
-            return Column("text", distinct, codes=codes)
+            return Column("text", distinct, codes=codes[:-1])
     return from_array(cells, subject)
 
 
