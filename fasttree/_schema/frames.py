@@ -44,7 +44,7 @@ def from_pandas(series: Any, subject: str) -> Column:
     if cells.dtype == object:
         try:
             # Given nothing but strings, pandas 2 compares them only up to a NUL. The None prevents that.
-            codes, distinct = pd.factorize(np.append(cells, None))
+            codes, distinct = pd.factorize(np.append(cells, np.array([None])))
         except TypeError:  # an unhashable cell, which `from_array` will name
             return from_array(cells, subject)
         if set(map(type, distinct)) == {str}:
