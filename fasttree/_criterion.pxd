@@ -37,6 +37,19 @@ cdef struct Cut:
     bint missing_left
 
 
+cdef enum Choice:
+    # Which cut a scan keeps, among those that gain enough.
+    BEST
+    FIRST
+    NEAREST_MIDDLE
+    IN_ORDER  # Each cut that beats the last one taken by more than a tie replaces it, as in J48 and rpart.
+
+
+cdef struct Request:
+    double gain_to_beat
+    Choice choice
+
+
 cdef struct Moments:
     # What a regression's loss needs beside its sums. Targets are in the node's fixed point.
     double centre   # near their mean
@@ -79,9 +92,8 @@ cdef class Scan:
     cdef int64_t min_rows, min_weight  # on each side
     cdef int direction         # 1 or -1 if the estimate must rise or fall from left to right,
     cdef double lower, upper   # and then stay within these bounds
-    cdef double gain_to_beat
-    cdef double margin         # A cut must gain this much more to replace another; infinity keeps the first.
-    cdef bint seeks_middle     # With an infinite margin, keep the most even cut instead of the first.
+    cdef double gain_to_beat   # It starts as the request's, and rises as cuts are taken.
+    cdef Choice choice
     cdef double bound_error    # Rounding may leave a gain bound this far below the gain.
     cdef Cut cut               # the best so far
     cdef Buffer blocks         # scratch for the blocks of rows that may hold the best cut
@@ -103,8 +115,8 @@ cdef inline double bound_to_beat(Scan scan) noexcept nogil:
     return scan.gain_to_beat * (1 - BOUND_MARGIN) - scan.bound_error
 
 
-cdef inline void start_pass(Scan scan, double gain_to_beat, bint missing_left) noexcept nogil:
-    scan.gain_to_beat = gain_to_beat
+cdef inline void start_pass(Scan scan, Request request, bint missing_left) noexcept nogil:
+    scan.gain_to_beat, scan.choice = request.gain_to_beat, request.choice
     scan.cut = Cut(-INFINITY, -INFINITY, 0, 0, INT64_MAX, 0, 0, 0, 0, missing_left)
 
 
@@ -142,8 +154,10 @@ cdef inline bint update_best(
     if not (gain > scan.gain_to_beat and is_allowed(scan, rows, weight)):
         return False
     cdef int64_t imbalance = llabs(2 * rows - scan.whole[ROWS])
-    if not scan.seeks_middle:
-        scan.gain_to_beat = gain + scan.margin
+    if scan.choice == BEST:
+        scan.gain_to_beat = gain
+    elif scan.choice != NEAREST_MIDDLE:
+        scan.gain_to_beat = gain + scan.stats.tie if scan.choice == IN_ORDER else INFINITY
     elif imbalance < scan.cut.imbalance:
         scan.cut.imbalance = imbalance
     else:

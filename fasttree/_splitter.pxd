@@ -44,7 +44,7 @@ cdef class Splitter:
         self, const Node* node, const NodeStats* stats, Py_ssize_t n_columns, uint64_t seed, double lower,
         double upper,
     ) except -1 nogil
-    cdef int evaluate_features(self) except -1 nogil
+    cdef int evaluate_features(self, double score_to_beat) except -1 nogil
     cdef int evaluate(self, Py_ssize_t index, double expected) except -1 nogil
     cdef int choose(self, NodeArena arena, Split** split) except -1 nogil
     cdef Split* make_split(self, Py_ssize_t index, NodeArena arena) except NULL nogil

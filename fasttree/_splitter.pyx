@@ -20,7 +20,7 @@ from fasttree._core.hashing cimport mix
 from fasttree._core.memory cimport reserve
 from fasttree._core.split cimport Condition, Split
 from fasttree._core.thread_pool cimport PerThread, check_interrupt
-from fasttree._criterion cimport Cut
+from fasttree._criterion cimport BEST, FIRST, NEAREST_MIDDLE, Cut, Request
 from fasttree._search.bounds cimport ColumnBounds
 from fasttree._search.context cimport Context, Params
 from fasttree._search.rank_matrix cimport RankMatrix
@@ -77,9 +77,10 @@ cdef class Splitter:
         self.column_bounds.start(stats, params.min_leaf_rows)
         return self.scanner.start(&self.search)
 
-    cdef int evaluate_features(self) except -1 nogil:
-        """Evaluate every column of the node that could win."""
+    cdef int evaluate_features(self, double score_to_beat) except -1 nogil:
+        """Evaluate every column of the node that could win, and could at least tie with this score."""
         cdef Py_ssize_t n = self.search.n_columns
+        self.best = score_to_beat
         if self.context.params.max_features < self.context.n_columns:
             n = draw_features(self)
         if self.search.node.packed_rows != NULL:
@@ -103,8 +104,8 @@ cdef class Splitter:
         self.scanner.sum_up(True)
         if self.scanner.is_unordered:
             candidate.penalty = penalty_for(self, self.scanner.histogram.n_bins)
-        self.scanner.scan(gain_to_tie(self, rival, candidate.penalty))
-        candidate.cut, candidate.score = self.scanner.cut, self.scanner.cut.gain - candidate.penalty
+        candidate.cut = self.scanner.scan(Request(gain_to_tie(self, rival, candidate.penalty), BEST))[0]
+        candidate.score = candidate.cut.gain - candidate.penalty
         self.best = max(self.best, candidate.score)
         return 0
 
@@ -132,9 +133,7 @@ cdef class Splitter:
         if scans_again or self.scanner.is_unordered:
             self.scanner.sum_up(True)
         if scans_again:
-            self.scanner.margin, self.scanner.seeks_middle = INFINITY, seeks_middle
-            self.scanner.scan(gain_to_beat)
-            self.scanner.margin, self.scanner.seeks_middle, cut = 0, False, self.scanner.cut
+            cut = self.scanner.scan(Request(gain_to_beat, NEAREST_MIDDLE if seeks_middle else FIRST))[0]
         cdef Split* split = arena.new_split(self.scanner.segment.column, THRESHOLD, 2)
         if self.scanner.is_unordered:
             split.condition.kind = SUBSET

@@ -1,6 +1,7 @@
 cimport cython
 from libc.math cimport copysign
 from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.string cimport memset
 
 from fasttree._columns.node cimport Node
 from fasttree._core.enums cimport ROWS, TARGET, WEIGHT
@@ -80,6 +81,28 @@ cdef extern from *:
 cdef bint is_pure(Targets targets, const Node* node) noexcept nogil
 cpdef double fixed_point_scale(double total) noexcept nogil
 cpdef double residual_scale(double spread, double weight) noexcept nogil
+
+
+cdef inline NodeStats stats_of_sums(int64_t* total, int n_targets, int32_t* labels) noexcept nogil:
+    """The statistics of rows that are known only by their sums. With `labels`, those are of classes."""
+    cdef NodeStats stats
+    memset(&stats, 0, sizeof(stats))
+    stats.total, stats.n_targets, stats.labels = total, n_targets, labels
+    stats.is_classification = labels != NULL
+    stats.n_outputs = 1 if stats.is_classification else n_targets
+    stats.is_scalar = n_targets <= 1 + stats.is_classification
+    stats.weight_unit = stats.value_unit = stats.gain_unit = 1
+    return stats
+
+
+cdef inline NodeStats stats_of_residuals(
+    int64_t* total, int n_outputs, int64_t* weights, int64_t* residuals, double loss, double tie
+) noexcept nogil:
+    """The statistics of a regression on targets that a search has made up for a node's rows."""
+    cdef NodeStats stats = stats_of_sums(total, n_outputs, NULL)
+    stats.n_rows, stats.weights, stats.residuals = <int32_t>total[ROWS], weights, residuals
+    stats.loss, stats.tie, stats.bound_error = loss, tie, tie
+    return stats
 
 
 cdef inline int64_t round_weight(double scaled) noexcept nogil:

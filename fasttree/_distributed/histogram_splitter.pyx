@@ -9,12 +9,11 @@ from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t
 from libc.string cimport memset
 
-from fasttree._columns.stats cimport NodeStats, add_sums, impurity_of, sums_width
+from fasttree._columns.stats cimport NodeStats, add_sums, impurity_of, stats_of_sums, sums_width
 from fasttree._core.arena cimport GrowingNode, NodeArena, blank_node, flatten
 from fasttree._core.enums cimport LEARN, ROWS, TARGET, WEIGHT
 from fasttree._core.thread_pool cimport ThreadPool
-from fasttree._criterion cimport BOUND_MARGIN, Moments, evaluate_cut, is_allowed
-from fasttree._growth.multiway cimport start_in_order
+from fasttree._criterion cimport BOUND_MARGIN, IN_ORDER, Moments, Request, evaluate_cut, is_allowed, start_pass
 from fasttree._growth.worker cimport default_side, may_survive_pruning, within_limits
 from fasttree._search.context cimport Context, Params
 from fasttree._search.scanner cimport ColumnScanner
@@ -80,11 +79,12 @@ cdef class BinScanner(ColumnScanner):
     cdef int32_t column_at(self, Py_ssize_t index) noexcept nogil:
         return self.columns[index]
 
-    cdef void select(self, Py_ssize_t index) noexcept nogil:
+    cdef int select(self, Py_ssize_t index) except -1 nogil:
         self.n_hidden_cuts = self.hidden_cuts[index]
         self.segment.column, self.is_binned = self.columns[index], True
         self.is_unordered = self.context.n_levels[self.segment.column] >= 0
         self.first, self.n_bins = self.starts[index], self.starts[index + 1] - self.starts[index] - 1
+        return 0
 
     cdef int fill_histogram(self, bint with_targets) except -1 nogil:
         cdef Py_ssize_t i
@@ -120,9 +120,7 @@ cdef class HistogramSplitter:
         self.context = Context(params, params.criterion.compile(negligible=params.negligible), ThreadPool())
         self.sums, self.fields = sums, np.append([ROWS, WEIGHT], labels + TARGET)
         self.total, self.labels = sums.total[self.fields], labels.astype(np.int32)
-        stats.total, stats.labels = &self.total[0], &self.labels[0]
-        stats.n_outputs, stats.n_targets, stats.is_scalar = 1, len(labels), len(labels) <= 2
-        stats.is_classification = sums.has_classes
+        stats[0] = stats_of_sums(&self.total[0], len(labels), &self.labels[0] if sums.has_classes else NULL)
         stats.weight_unit, stats.value_unit = 1 / scales.weight, 1 / scales.residual
         stats.sample_weight = stats.total[WEIGHT] * stats.weight_unit
         stats.typical_weight = moments[0] / stats.total[WEIGHT]
@@ -175,7 +173,7 @@ cdef class HistogramSplitter:
         cdef ColumnRating[::1] of_columns = columns
         with nogil:
             for i in range(of_columns.shape[0]):
-                scanner.min_weight = INT64_MAX  # A column that may be cut at all sets its own limit.
+                scanner.require_weight(INT64_MAX, 0)  # A column that may be cut at all sets its own limit.
                 self.splitter.evaluate(i, -INFINITY)
                 if candidates[i].cut.gain > -INFINITY:
                     of_columns[i].bits, of_columns[i].ratio = candidates[i].bits, candidates[i].score
@@ -202,7 +200,7 @@ cdef double follow_cuts(BinScanner scanner, BinRating* ratings) except? -1 nogil
     cdef Py_ssize_t j, stop = scanner.first + scanner.n_bins
     # A class's weight w under C4.5's tolerance drops its w log2(w) from a gain, but not from a bound.
     cdef double error = stats.bound_error * stats.gain_unit + 2e-5 * (2 * stats.n_targets + 2)
-    start_in_order(scanner, stats.tie)
+    start_pass(scanner, Request(stats.tie, IN_ORDER), False)
     memset(left, 0, sums_width(stats) * sizeof(int64_t))
     for j in range(scanner.first, stop):
         ratings[j].to_beat = max(scanner.gain_to_beat - stats.tie, stats.tie) * stats.gain_unit - error

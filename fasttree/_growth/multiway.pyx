@@ -9,18 +9,15 @@ Dask knows a gain only within an interval, and applies the `cpdef` rules here to
 cimport cython
 from libc.math cimport INFINITY, fabs, isfinite, log1p, log2, nextafter
 from libc.stdint cimport int64_t, uint32_t, uint64_t
-from libc.stdlib cimport free
-from libc.string cimport memcpy
 
 from fasttree._columns.histogram cimport bin_sums, sum_rows
 from fasttree._columns.node cimport Node, count_values
 from fasttree._columns.stats cimport NodeStats, weight_of
 from fasttree._core.arena cimport NodeArena, children_of
 from fasttree._core.enums cimport DIVIDE, MULTIWAY, ONE_LEVEL, ROWS, TARGET, THRESHOLD, WEIGHT
-from fasttree._core.memory cimport Buffer, reserve
 from fasttree._core.split cimport Level, Split
 from fasttree._core.thread_pool cimport check_interrupt
-from fasttree._criterion cimport start_pass
+from fasttree._criterion cimport BEST, IN_ORDER, Cut, Request, start_pass
 from fasttree._search.context cimport Params
 from fasttree._search.scanner cimport ColumnScanner
 from fasttree._simd.kernels cimport ROW_MASK
@@ -140,11 +137,7 @@ cdef class ID3Splitter(Splitter):
 cdef class C45Splitter(Splitter):
     """The best gain ratio among the columns of at least average gain."""
 
-    cdef Buffer indices
     cdef NodeStats stats  # the node's, except that gains tie within J48's tolerance
-
-    def __dealloc__(self):
-        free(self.indices.data)
 
     cdef int start(
         self, const Node* node, const NodeStats* stats, Py_ssize_t n_columns, uint64_t seed, double lower,
@@ -158,7 +151,7 @@ cdef class C45Splitter(Splitter):
         load_column(self.scanner, index)
         if not self.scanner.is_unordered:
             if self.context.params.min_gap > 0:
-                close_gaps(self.scanner, &self.indices)
+                self.scanner.merge_close_values(self.context.params.min_gap)
             return evaluate_thresholds(self.scanner, &self.candidates[index])
         if self.context.params.one_level:
             return evaluate_each_level(self.scanner, &self.candidates[index])
@@ -270,7 +263,7 @@ cdef int evaluate_each_level(ColumnScanner scanner, Candidate* candidate) except
     cdef Py_ssize_t i, position
     cdef double gain, bits, ratio
     cdef const int64_t* sums
-    start_pass(scanner, -INFINITY, False)
+    start_pass(scanner, Request(-INFINITY, BEST), False)
     for i in range(scanner.histogram.n_bins):
         sums, position = bin_sums(scanner.histogram, i), scanner.histogram.positions[i]
         weight = sums[WEIGHT]
@@ -308,48 +301,25 @@ cdef int evaluate_thresholds(ColumnScanner scanner, Candidate* candidate) except
         least = 25
     if 2 * least - scanner.whole[ROWS] > EPSILON:
         return 0
-    scanner.min_weight = at_least(scanner, least)
+    # A class's weight w under EPSILON drops its w log2(w), at most 2e-5, so this allows for ten such terms.
+    scanner.require_weight(at_least(scanner, least), 0 if stats.weights == NULL else 2e-4 / stats.gain_unit)
     cdef Py_ssize_t n_cuts = count_cuts(scanner) + scanner.n_hidden_cuts
     if n_cuts <= 0:
         return 0
-    # A class's weight w under EPSILON drops its w log2(w), at most 2e-5, so this allows for ten such terms.
-    if stats.weights != NULL:
-        scanner.bound_error = max(scanner.bound_error, 2e-4 / stats.gain_unit)
     cdef double least_gain = log2(n_cuts) / stats.gain_unit
     cdef bint needs_gain = params.min_gain >= 0
+    cdef const Cut* cut = NULL
     # A scan for the best cut skips far more than J48's, and has its result if no earlier cut ties with that.
     if needs_gain:
-        scanner.margin = 0
-        start_pass(scanner, least_gain, False)
-        if not find_cut(scanner):
-            return 0
-    if not needs_gain or scanner.cut.gain <= max(scanner.cut.earlier_gain, least_gain) + stats.tie:
-        start_in_order(scanner, stats.tie if needs_gain else -stats.tie)
-        if not find_cut(scanner):
-            return 0
-    cdef double bits = corrected_bits(scanner.cut.gain * stats.gain_unit, n_cuts, stats.sample_weight)
+        cut = scanner.scan_thresholds(Request(least_gain, BEST))
+    if not needs_gain or -INFINITY < cut.gain <= max(cut.earlier_gain, least_gain) + stats.tie:
+        cut = scanner.scan_thresholds(Request(stats.tie if needs_gain else -stats.tie, IN_ORDER))
+    if cut.gain == -INFINITY:
+        return 0
+    cdef double bits = corrected_bits(cut.gain * stats.gain_unit, n_cuts, stats.sample_weight)
     if bits >= EPSILON or not needs_gain:
-        candidate.cut, candidate.bits = scanner.cut, bits if bits >= EPSILON else 0
-        candidate.score = two_way_ratio(scanner, candidate.bits, scanner.cut.left_weight)
-    return 0
-
-
-cdef inline int find_cut(ColumnScanner scanner) except -1 nogil:
-    scanner.scan_known(scanner.nothing)
-    return scanner.cut.gain > -INFINITY
-
-
-cdef int close_gaps(ColumnScanner scanner, Buffer* buffer) except -1 nogil:
-    """Give the scanner a copy of a dense column's indices, in which values within `min_gap` are equal."""
-    cdef uint32_t* indices = <uint32_t*>reserve(buffer, scanner.segment.length, sizeof(uint32_t))
-    cdef Py_ssize_t i
-    cdef double value, before = 0
-    scanner.segment.data = memcpy(indices, scanner.segment.data, scanner.segment.length * sizeof(uint32_t))
-    for i in range(scanner.segment.n_known):
-        value = scanner.lowest_at(i)
-        if i and not before + scanner.context.params.min_gap < value:
-            indices[i] &= ROW_MASK
-        before = value
+        candidate.cut, candidate.bits = cut[0], bits if bits >= EPSILON else 0
+        candidate.score = two_way_ratio(scanner, candidate.bits, cut.left_weight)
     return 0
 
 

@@ -12,13 +12,13 @@ from libc.stdlib cimport free, llabs
 
 from fasttree._columns.histogram cimport bin_sums
 from fasttree._columns.node cimport Node
-from fasttree._columns.stats cimport NodeStats, add_row, fixed_point_scale, round_weight
+from fasttree._columns.stats cimport NodeStats, add_row, fixed_point_scale, round_weight, stats_of_residuals
 from fasttree._core.arena cimport NodeArena
 from fasttree._core.enums cimport LEFT, RIGHT, ROWS, SUBSET, TARGET, THRESHOLD, UNKNOWN, WEIGHT
 from fasttree._core.memory cimport reserve
 from fasttree._core.split cimport Condition, Level, Split, Surrogate
 from fasttree._core.thread_pool cimport check_interrupt
-from fasttree._criterion cimport TIE_TOLERANCE, Criterion, Cut, Scan, evaluate_cut, start_pass
+from fasttree._criterion cimport IN_ORDER, TIE_TOLERANCE, Criterion, Cut, Request, Scan, evaluate_cut
 from fasttree._search.context cimport Context
 from fasttree._search.scanner cimport ColumnScanner, NodeSearch
 from fasttree._simd.kernels cimport ROW_MASK
@@ -71,7 +71,6 @@ cdef class SurrogateSearch:
 
     def __cinit__(self, Context context not None):
         self.context, self.scanner = context, ColumnScanner(context, Agreement())
-        self.stats.total = self.total
 
     def __dealloc__(self):
         free(self.weights.data)
@@ -126,12 +125,12 @@ cdef int describe_sides(SurrogateSearch self, const Node* node, const uint8_t* s
         residuals[i * width] = weights[i] * (1 - 2 * (sides[i] == RIGHT))
         total += weights[i]
         balance += residuals[i * width]
-    cdef NodeStats* stats = &self.stats
-    stats.total[ROWS], stats.total[WEIGHT] = node.n, total
-    stats.total[TARGET], stats.total[TARGET + 1] = balance, n_directed
-    stats.n_rows, stats.n_outputs, stats.n_targets = node.n, width, width
-    stats.weights = NULL if width == 1 and n_directed == node.n else weights
-    stats.residuals, stats.tie = residuals, TIE_TOLERANCE * total
+    self.total[ROWS], self.total[WEIGHT] = node.n, total
+    self.total[TARGET], self.total[TARGET + 1] = balance, n_directed
+    if width == 1 and n_directed == node.n:
+        weights = NULL
+    self.stats = stats_of_residuals(self.total, width, weights, residuals, total, TIE_TOLERANCE * total)
+    self.stats.is_scalar = False  # The gain bound does not hold for agreement, which has a scan of its own.
     return 0
 
 
@@ -144,7 +143,6 @@ cdef Py_ssize_t rank_columns(
     cdef Py_ssize_t i, place, column, n_kept = 0
     cdef Contender contender
     self.scanner.start(&search)
-    self.scanner.margin = self.stats.tie
     for i in range(node.n_segments):
         column = node.segments[i].column
         # A constrained column may not be a surrogate, because nothing would keep its two sides in order.
@@ -177,9 +175,9 @@ cdef int evaluate(
         contender.agreed = assign_levels(self)
         return 0
     # A cut must also do better than sending every row one way, which has the gain |X|.
-    start_pass(self.scanner, max(2 * to_beat - whole[WEIGHT], llabs(whole[TARGET]) + self.stats.tie), False)
-    self.scanner.scan_known(self.scanner.nothing)
-    contender.cut, contender.agreed = self.scanner.cut, (whole[WEIGHT] + self.scanner.cut.gain) / 2
+    cdef double gain_to_beat = max(2 * to_beat - whole[WEIGHT], llabs(whole[TARGET]) + self.stats.tie)
+    contender.cut = self.scanner.scan_thresholds(Request(gain_to_beat, IN_ORDER))[0]
+    contender.agreed = (whole[WEIGHT] + contender.cut.gain) / 2
     contender.flipped = contender.cut.left_target < whole[TARGET] - contender.cut.left_target
     return 0
 

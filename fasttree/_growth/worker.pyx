@@ -6,6 +6,7 @@ rows are divided, the branches that will be leaves are finished first, and the h
 """
 
 cimport cython
+from libc.math cimport INFINITY
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memset
@@ -92,7 +93,7 @@ cdef class Worker:
             task.split = tree_node.split
         elif node.n_segments and may_split(self, node, task.depth) and may_survive_pruning(params, stats):
             self.splitter.start(node, stats, node.n_segments, task.seed, task.lower, task.upper)
-            self.splitter.evaluate_features()
+            self.splitter.evaluate_features(-INFINITY)
             self.splitter.choose(self.arena, &task.split)
         store_estimates(self, task)
         if task.split != NULL:

@@ -156,7 +156,8 @@ cdef int prepare_rounded(ColumnBounds self) except -1 nogil:
     cdef const NodeStats* stats = self.stats
     cdef bint is_classification = stats.is_classification
     cdef const int64_t* residuals = stats.residuals
-    cdef Py_ssize_t i, k, n = stats.n_rows, width = stats.n_outputs, second = stats.class_end[0]
+    cdef Py_ssize_t i, k, n = stats.n_rows, width = stats.n_outputs
+    cdef Py_ssize_t second = stats.class_end[0] if is_classification else 0
     cdef int64_t* means = <int64_t*>reserve(&self.by_row, 8 * width + n * (4 + 2 * width), 1)
     cdef float* factors = <float*>(means + width)
     cdef int16_t* rounded = <int16_t*>(factors + n)
@@ -211,7 +212,7 @@ cdef int prepare_pairs(ColumnBounds self) except -1 nogil:
     cdef const NodeStats* stats = self.stats
     cdef const int64_t* weights = stats.weights
     cdef const int64_t* residuals = stats.residuals
-    cdef Py_ssize_t i, n = stats.n_rows, second = stats.class_end[0]
+    cdef Py_ssize_t i, n = stats.n_rows, second = stats.class_end[0] if stats.is_classification else 0
     cdef int64_t* pairs = <int64_t*>reserve(&self.pair_buffer, n, sizeof(int64_t))
     cdef int64_t target, total = 0, lightest = 1 if weights == NULL else INT64_MAX
     cdef double c = scalar_bound_factor(self.context.criterion, stats, stats.total), W = stats.total[WEIGHT]

@@ -17,7 +17,7 @@ from fasttree._columns.stats cimport NodeStats, add_row, add_sums, scalar_sum, s
 from fasttree._core.enums cimport ROWS, TARGET, WEIGHT
 from fasttree._core.memory cimport reserve
 from fasttree._criterion cimport (
-    BOUND_MARGIN, Scan, bound_to_beat, evaluate_cut, is_allowed, scalar_bound_factor, update_best,
+    BEST, BOUND_MARGIN, Scan, bound_to_beat, evaluate_cut, is_allowed, scalar_bound_factor, update_best,
 )
 from fasttree._simd.kernels cimport BLOCK_ROWS, NEW_VALUE, ROW_MASK
 
@@ -216,8 +216,8 @@ cdef int scan_scalar(Reader reader, Scan scan, Run run, Py_ssize_t n, const int6
     """Sum each block of rows and list those that may hold the winner; then scan the ones that still may.
 
     The cut that ends a listed block is a real one, so the gain to beat can rise to just under its gain at
-    once. That spares scanning the many blocks over which the gain rises to its peak. It cannot be done where
-    the order of the cuts matters, which is when `scan.margin` is not 0.
+    once. That spares scanning the many blocks over which the gain rises to its peak. That is done only in a
+    search for the best cut, where the order of the cuts does not matter.
     """
     cdef Bound bound = new_bound(scan)
     cdef int64_t w = before[WEIGHT], x = scalar_sum(scan.stats, before)
@@ -249,7 +249,7 @@ cdef int scan_scalar(Reader reader, Scan scan, Run run, Py_ssize_t n, const int6
         block.end_w, block.end_x = w, x
         if not block_may_win(reader, scan, &bound, block):
             continue
-        if scan.margin != 0:
+        if scan.choice != BEST:
             scan_range(reader, scan, &bound, run, block.start, stop, block.w, block.x)
             continue
         listed[n_listed] = block

@@ -7,7 +7,7 @@ from fasttree._core.arena cimport NodeArena
 from fasttree._core.memory cimport Buffer
 from fasttree._core.sort cimport Ranked
 from fasttree._core.split cimport Condition
-from fasttree._criterion cimport Cut, Scan
+from fasttree._criterion cimport Cut, Request, Scan
 from fasttree._search.context cimport Context
 from fasttree._search.subsets cimport SubsetSearch
 
@@ -28,7 +28,7 @@ cdef class ColumnScanner(Scan):
     cdef SubsetSearch subsets
     cdef const Node* node
     cdef uint64_t node_seed
-    cdef Buffer sums
+    cdef Buffer sums, merged_indices
 
     # The selected column.
     cdef Segment segment
@@ -48,10 +48,13 @@ cdef class ColumnScanner(Scan):
 
     cdef int start(self, const NodeSearch* search) except -1 nogil
     cdef int32_t column_at(self, Py_ssize_t index) noexcept nogil
-    cdef void select(self, Py_ssize_t index) noexcept nogil
+    cdef int select(self, Py_ssize_t index) except -1 nogil
     cdef int fill_histogram(self, bint with_targets) except -1 nogil
     cdef int sum_up(self, bint with_levels) except -1 nogil
-    cdef int scan(self, double gain_to_beat) except -1 nogil
+    cdef void require_weight(self, int64_t min_weight, double gain_error) noexcept nogil
+    cdef int merge_close_values(self, double min_gap) except -1 nogil
+    cdef const Cut* scan(self, Request request) except NULL nogil
+    cdef const Cut* scan_thresholds(self, Request request) except NULL nogil
     cdef int scan_known(self, const int64_t* before) except -1 nogil
     cdef int try_cut(self, int32_t position, const int64_t* before) except -1 nogil
     cdef int try_known_left(self, int32_t end) except -1 nogil

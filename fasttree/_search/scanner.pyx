@@ -1,8 +1,8 @@
 """Finds the best cut of one column of a node, wherever its missing rows, sparse zeros or levels go.
 
-A caller starts on a node, and then for each column calls `select`, `sum_up` and `scan`, which leaves the
-result in `cut`. A position in a column is a code if it is dictionary-encoded, and otherwise a rank among the
-node's rows, in which a sparse column's zeros count.
+A caller starts on a node, and then for each column calls `select`, `sum_up` and `scan`. A position in a column
+is a code if it is dictionary-encoded, and otherwise a rank among the node's rows, in which a sparse column's
+zeros count.
 """
 
 from libc.math cimport INFINITY
@@ -20,7 +20,7 @@ from fasttree._core.memory cimport reserve
 from fasttree._core.sort cimport Ranked
 from fasttree._core.split cimport Condition, Level
 from fasttree._core.table cimport value_of
-from fasttree._criterion cimport Criterion, Cut, evaluate_cut, start_pass
+from fasttree._criterion cimport BEST, Criterion, Cut, Request, evaluate_cut, start_pass
 from fasttree._search.context cimport Context
 from fasttree._search.cuts cimport scan_bins, scan_sorted
 from fasttree._search.subsets cimport MAX_EXHAUSTIVE_LEVELS, NO_ORDER, SubsetSearch
@@ -38,6 +38,7 @@ cdef class ColumnScanner(Scan):
 
     def __dealloc__(self):
         free(self.sums.data)
+        free(self.merged_indices.data)
 
     cdef int start(self, const NodeSearch* search) except -1 nogil:
         cdef Py_ssize_t width = sums_width(search.stats)
@@ -55,12 +56,13 @@ cdef class ColumnScanner(Scan):
         """The position in the table of the node's `index`-th column that is not constant."""
         return self.node.segments[index].column
 
-    cdef void select(self, Py_ssize_t index) noexcept nogil:
+    cdef int select(self, Py_ssize_t index) except -1 nogil:
         """Turn to the node's `index`-th column that is not constant."""
         self.segment = self.node.segments[index]
         self.is_unordered = self.context.n_levels[self.segment.column] >= 0
         self.is_binned, self.n_zeros = self.segment.dictionary != NULL, self.node.n - self.segment.length
         self.n_values = count_values(&self.segment) if self.is_unordered and not self.is_binned else 0
+        return 0
 
     cdef int fill_histogram(self, bint with_targets) except -1 nogil:
         """Count an encoded or an unordered column. Only a sorted one can go without its targets."""
@@ -93,19 +95,44 @@ cdef class ColumnScanner(Scan):
             subtract_sums(stats, self.known if self.missing[ROWS] else stats.total, self.zeros, self.zeros)
         return 0
 
-    cdef int scan(self, double gain_to_beat) except -1 nogil:
-        """Find CART's best cut of the column, if one gains more than this."""
-        start_pass(self, gain_to_beat, False)
+    cdef void require_weight(self, int64_t min_weight, double gain_error) noexcept nogil:
+        """Give C4.5's scans of the selected column their own limit, and allow for its rounding of gains."""
+        self.min_weight, self.bound_error = min_weight, max(self.stats.bound_error, gain_error)
+
+    cdef int merge_close_values(self, double min_gap) except -1 nogil:
+        """Count the values of a dense sorted column as equal where they lie within `min_gap`."""
+        cdef Py_ssize_t i, n = self.segment.length
+        cdef uint32_t* indices = <uint32_t*>reserve(&self.merged_indices, n, sizeof(uint32_t))
+        cdef double value, before = 0
+        self.segment.data = memcpy(indices, self.segment.data, n * sizeof(uint32_t))
+        for i in range(self.segment.n_known):
+            value = self.lowest_at(i)
+            if i and not before + min_gap < value:
+                indices[i] &= ROW_MASK
+            before = value
+        return 0
+
+    cdef const Cut* scan(self, Request request) except NULL nogil:
+        """CART's cut of the column. It lasts until the next scan, and gains -inf if none gains enough."""
+        start_pass(self, request, False)
         if self.context.direction != NULL:
             self.direction = self.context.direction[self.segment.column]
         if self.is_unordered:
-            return self.scan_levels(count_bins(self)) if count_bins(self) > 1 else 0
-        if self.context.params.random_cuts:
-            return try_random_cut(self)
+            if count_bins(self) > 1:
+                self.scan_levels(count_bins(self))
+        elif self.context.params.random_cuts:
+            try_random_cut(self)
+        else:
+            self.scan_known(self.nothing)
+            if self.missing[ROWS] and self.context.params.missing == LEARN:
+                scan_missing_sides(self, request)
+        return &self.cut
+
+    cdef const Cut* scan_thresholds(self, Request request) except NULL nogil:
+        """The same for C4.5 and surrogates, which cut only between an ordered column's known values."""
+        start_pass(self, request, False)
         self.scan_known(self.nothing)
-        if self.missing[ROWS] and self.context.params.missing == LEARN:
-            scan_missing_sides(self, gain_to_beat)
-        return 0
+        return &self.cut
 
     cdef int scan_known(self, const int64_t* before) except -1 nogil:
         """Try every threshold between known values, with the rows of `before` on the left."""
@@ -206,17 +233,17 @@ cdef inline Py_ssize_t count_bins(ColumnScanner self) noexcept nogil:
     return self.histogram.n_bins + (self.missing[ROWS] != 0 and self.context.params.missing == LEARN)
 
 
-cdef int scan_missing_sides(ColumnScanner self, double gain_to_beat) except -1 nogil:
+cdef int scan_missing_sides(ColumnScanner self, Request request) except -1 nogil:
     """The missing rows have been tried on the right. Try them there alone, and then on the left."""
     cdef int32_t end = self.histogram.positions[self.histogram.n_bins] if self.is_binned else self.known[ROWS]
     self.try_known_left(end)
     cdef Cut right = self.cut
-    start_pass(self, gain_to_beat, True)
+    start_pass(self, request, True)
     self.scan_known(self.missing)
     cdef Cut left = self.cut
     if left.imbalance != right.imbalance:
         self.cut = left if left.imbalance < right.imbalance else right
-    elif self.margin:  # Each pass kept its first cut that ties with the best, so the lower threshold wins.
+    elif request.choice != BEST:  # Each pass kept its first cut that gains enough, so the lower one wins.
         if left.gain == -INFINITY or (right.gain > -INFINITY and right.high <= left.high):
             self.cut = right
     else:

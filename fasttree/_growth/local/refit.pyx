@@ -11,7 +11,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free
 
 from fasttree._columns.node cimport Node
-from fasttree._columns.stats cimport NodeStats, Targets, fixed_point_scale, round_residual
+from fasttree._columns.stats cimport NodeStats, Targets, fixed_point_scale, round_residual, stats_of_residuals
 from fasttree._core.arena cimport NodeArena
 from fasttree._core.enums cimport ROWS, TARGET, WEIGHT
 from fasttree._core.memory cimport reserve
@@ -76,8 +76,7 @@ cdef class Refitter:
             self.criterion.least_gain = to_beat + least_gain * scale + stats.tie
             stats.noise = tree.leaf.noise * scale
             self.splitter.start(node, stats, node.n_segments, 0, -INFINITY, INFINITY)
-            self.splitter.best = self.criterion.least_gain + 2 * stats.tie
-            self.splitter.evaluate_features()
+            self.splitter.evaluate_features(self.criterion.least_gain + 2 * stats.tie)
             self.splitter.choose(arena, &split)
         if split == NULL:
             return None
@@ -116,7 +115,6 @@ cdef double find_differences(
 ) except -1 nogil:
     """Fill in `stats`. Returns the scale from a risk to their fixed point, or 0 if no difference counts."""
     cdef const ColumnView* columns = self.worker.context.columns
-    cdef NodeStats* stats = &self.stats
     cdef const NodeStats* measured = &self.worker.summary.stats
     cdef double* differences = <double*>reserve(&self.differences, 2 * node.n, sizeof(double))
     cdef Py_ssize_t i
@@ -130,21 +128,20 @@ cdef double find_differences(
         check_interrupt(self.worker.context.pool, &self.worker.work_done, 16)
     if not 0 < size < INFINITY:
         return 0
-    # The rows' weights matter only to the limit on a leaf's weight.
-    stats.weights, stats.weight_unit, self.total[ROWS], self.total[WEIGHT] = NULL, 1, node.n, node.n
-    if self.worker.context.params.min_leaf_weight > 0:
-        self.worker.measure(node)
-        stats.weights, stats.weight_unit = measured.weights, measured.weight_unit
-        self.total[WEIGHT] = measured.total[WEIGHT]
     cdef double scale = fixed_point_scale(size) / 2
-    stats.n_rows, stats.n_outputs, stats.n_targets, stats.is_scalar = node.n, 1, 1, True
-    stats.total, stats.residuals, self.total[TARGET] = self.total, <int64_t*>(differences + node.n), 0
-    stats.class_end = measured.class_end
+    cdef int64_t* residuals = <int64_t*>(differences + node.n)
+    cdef int64_t* weights = NULL
+    self.total[ROWS], self.total[WEIGHT], self.total[TARGET] = node.n, node.n, 0
     for i in range(node.n):
-        stats.residuals[i] = round_residual(differences[i] * scale)
-        self.total[TARGET] += stats.residuals[i]
-    stats.loss, stats.gain_unit = size * scale, 1
-    stats.tie = stats.bound_error = TIE_TOLERANCE * stats.loss
+        residuals[i] = round_residual(differences[i] * scale)
+        self.total[TARGET] += residuals[i]
+    if self.worker.context.params.min_leaf_weight > 0:  # The rows' weights matter only to this limit.
+        self.worker.measure(node)
+        weights, self.total[WEIGHT] = measured.weights, measured.total[WEIGHT]
+    self.stats = stats_of_residuals(
+        self.total, 1, weights, residuals, size * scale, TIE_TOLERANCE * (size * scale)
+    )
+    self.stats.weight_unit = 1 if weights == NULL else measured.weight_unit
     return scale * self.worker.targets.n_outputs
 
 

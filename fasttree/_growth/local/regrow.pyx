@@ -122,7 +122,7 @@ cdef double find_rule(Regrower self, Growing node) except -1:
         return 0
     start_splitter(self, node.rows)
     with nogil:
-        self.worker.splitter.evaluate_features()
+        self.worker.splitter.evaluate_features(-INFINITY)
         self.worker.splitter.choose(arena, &split)
     if split == NULL:
         return 0
