@@ -24,19 +24,18 @@ def weigh_classes(
             f"class_weight is {class_weight!r}, but y has {len(classes)} outputs. "
             "Give 'balanced', or a list with one dict for each output."
         )
-    product = np.ones(len(labels)) if weights is None else weights.copy()
-    first = 0
+    product, first = weights, 0
     for choice, output, column in zip(choices, classes, labels.T, strict=True):
-        codes, first = column - first, first + len(output.labels)
+        codes, first = column - first if first else column, first + len(output.labels)
         if isinstance(choice, dict):
-            product *= _listed_weights(choice, output)[codes]
+            factors = _listed_weights(choice, output)[codes]
         elif isinstance(choice, str) and choice == "balanced":
-            counts = np.bincount(
-                codes if weights is None else codes[weights > 0], minlength=len(output.labels)
-            )
-            product *= balanced_weights(counts)[codes]
+            present = codes if weights is None or weights.all() else codes[weights > 0]
+            factors = balanced_weights(np.bincount(present, minlength=len(output.labels)))[codes]
         else:
             raise ValueError(f"class_weight lists {choice!r}. Give one dict for each output.")
+        product = factors if product is None else np.multiply(product, factors, out=factors)
+    assert product is not None
     if not 0 < product.max() < np.inf:
         raise ValueError(
             f"With class_weight={class_weight!r} the heaviest row weighs {product.max()}. "

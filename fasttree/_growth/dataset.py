@@ -70,15 +70,15 @@ class Dataset(DatasetSummary):
         self.table, self.n_outputs = TableView(encoded, schema.n_levels), target.shape[1]
         self.weight_unit = self.target_unit = 1.0
         if weights is not None and relative:
-            weights, self.weight_unit = _rescaled(weights)
+            weights, self.weight_unit = rescaled(weights)
         if not classes:
-            self.target, self.target_unit = _rescaled(target)
+            self.target, self.target_unit = rescaled(target)
         if len(classes) == 1:
             self.rows = order_rows(target[:, 0], self.n_classes, weights)
         elif weights is None:
             self.rows = np.arange(len(target), dtype=np.int32)
         else:
-            self.rows = np.flatnonzero(weights).astype(np.int32)
+            self.rows = np.flatnonzero(weights > 0).astype(np.int32)
         if weights is not None:
             heaviest = float(weights.max())
             if (relative or heaviest == 1) and np.count_nonzero(weights == heaviest) == len(self.rows):
@@ -127,6 +127,6 @@ def unit_of(values: np.ndarray) -> float:
     return 1.0 if size == 0 or 1e-50 < size < 1e50 else 2.0 ** (int(np.frexp(size)[1]) - 1)
 
 
-def _rescaled(values: np.ndarray) -> tuple[np.ndarray, float]:
+def rescaled(values: np.ndarray) -> tuple[np.ndarray, float]:
     unit = unit_of(values)
     return values if unit == 1 else values / unit, unit

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 
 from .._growth.criteria import Criterion
-from .._growth.dataset import Dataset, DatasetSummary, unit_of
+from .._growth.dataset import Dataset, DatasetSummary, rescaled
 from .._growth.params import TreeParams
 from .._input import Classes, Encoded, Schema, read_table
 from .._input.containers import InputTable, open_features
@@ -159,11 +159,13 @@ class Learner(ABC):
         classes: tuple[Classes, ...],
         weights: Weights,
     ) -> Dataset:
+        totals = None
+        if self.weighs_classes and len(classes) == 1:  # This comes first, while the least memory is in use.
+            given = None if weights is None else rescaled(weights)[0]
+            totals = np.bincount(target[:, 0], given, len(classes[0].labels)).astype(float)
         encoded, weighed = self._prepare(encoded), self._weigh(classes, target, weights)
         dataset = Dataset(schema, encoded, target, classes, weighed, relative=self.relative_weights)
-        if self.weighs_classes and len(classes) == 1:
-            given = None if weights is None else weights / unit_of(weights)
-            dataset.class_totals = np.bincount(target[:, 0], given, dataset.n_classes).astype(float)
+        dataset.class_totals = totals
         return dataset
 
     def _weigh(self, classes: tuple[Classes, ...], target: np.ndarray, weights: Weights) -> Weights:
