@@ -18,7 +18,7 @@ def open_labelled(X: Any, y: Any, sample_weight: Any, n_rows: int) -> tuple[Inpu
     """
     check_indexes({"X": X, "y": y, "sample_weight": sample_weight})
     target = open_target(y, n_rows)
-    if target.matrix is not None and not np.isnan(target.matrix.max()):
+    if target.matrix is not None and not (target.matrix.dtype.kind == "f" and np.isnan(target.matrix.max())):
         return target, read_weights(sample_weight, n_rows)
     columns = [column for _, column in read_outputs(target)]
     if (empty := _empty_rows(X, columns)) is not None:

@@ -46,8 +46,10 @@ def _describe_huge(name: str, values: np.ndarray) -> str | None:
     if sizes[row] <= 1:  # No marker is so small. Boosting gives such values, and the rest are as good as 0.
         return None
     is_huge = sizes == sizes[row]
+    if (~is_huge & (sizes > sizes[row] / _APART)).any():
+        return None
     others = sizes[~is_huge & (sizes > 0)]
-    if not len(others) or others.max() > sizes[row] / _APART or np.median(others) > sizes[row] / _HUGE_RATIO:
+    if not len(others) or np.median(others) > sizes[row] / _HUGE_RATIO:
         return None
     # A moderate value is a marker only if it is rare. Otherwise it is the small ones that are odd.
     if sizes[row] < _HUGE_RATIO and is_huge.sum() >= _RARE * len(others):

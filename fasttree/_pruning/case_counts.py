@@ -17,7 +17,7 @@ _MUCH = 0.1  # of what the splits explain
 
 def are_whole(weights: np.ndarray) -> bool:
     """Every float beyond 2**53 is whole, but none of those is a count."""
-    return bool(weights.max() < 2**53 and not (weights % 1).any())
+    return bool(weights.max() < 2**53 and (np.trunc(weights) == weights).all())
 
 
 def may_be_counts(n_cases: float, n_rows: int, dataset: Dataset) -> bool:
