@@ -36,10 +36,11 @@ def _as_float(value: Real) -> float:
 
 
 def number(low: float, high: float = math.inf, brackets: str = "[)") -> Accepted:
+    ends = [end for end, bracket in zip((low, high), brackets, strict=True) if bracket in "[]"]
+
     def test(value: Any) -> bool:
         if not isinstance(value, Real) or isinstance(value, bool):
             return False
-        ends = [end for end, bracket in zip((low, high), brackets, strict=True) if bracket in "[]"]
         return low < _as_float(value) < high or value in ends
 
     return Accepted(f"a number in {brackets[0]}{low}, {high}{brackets[1]}", test)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -27,6 +28,11 @@ _PICKLED = "fasttree_state"  # the key of the model's state among a pickle's att
 _MIN_PARALLEL_ROWS = 50_000  # Fewer rows are not worth starting threads for.
 
 
+@cache
+def _defaults(public_class: type) -> list[tuple[str, Any]]:
+    return sorted(vars(public_class()).items())
+
+
 class Estimator(BaseEstimator):
     """An estimator holds its parameters and, once it is fitted, one immutable `Model`.
 
@@ -49,8 +55,7 @@ class Estimator(BaseEstimator):
 
     def _parameters(self) -> dict[str, Any]:
         """The public class's parameters. A subclass's `get_params` may have more, or fewer."""
-        defaults = vars(self._public_class()())
-        return {name: getattr(self, name, defaults[name]) for name in sorted(defaults)}
+        return {name: getattr(self, name, default) for name, default in _defaults(self._public_class())}
 
     def _learner(self) -> Learner:
         """Validate the parameters, and make a learner of them."""
