@@ -22,13 +22,13 @@ from fasttree._simd.kernels cimport Kernels
 cdef extern from *:
     const double TIE_TOLERANCE "1e-12"  # Gains within this share of the node's loss are equal.
     const double BOUND_MARGIN "1e-9"    # A bound in float64 is widened by this share, to cover its rounding.
-    const double FLOAT32_MARGIN "1e-5"  # The same for a bound in float32.
     const double MIN_EXPECTED_POSITIVES "(10 - 1e-8)"  # This is ten, less a margin for rounding.
 
 
 cdef struct Cut:
     double gain          # -inf if there is no cut
     double earlier_gain  # the best gain of the cuts that this one replaced, one of which may tie with it
+    double threshold     # Only a random cut of shared codes has one.
     int64_t left_weight, left_target  # the left side's WEIGHT and its first TARGET
     int64_t imbalance    # when the middle is sought: how many more rows one side has than the other
     int32_t low, high    # the positions on either side; `high` is the missing rows' if all known rows go left
@@ -66,7 +66,7 @@ cdef class Criterion:
     cdef readonly bint needs_positive   # Each estimate must be positive, and no target may be negative.
     cdef readonly bint refuses_zero     # A target may not be 0 either.
     cdef bint bound_is_exact            # The gain bound equals the gain.
-    cdef bint is_entropy                # A kernel then tightens the gain bound of an encoded column.
+    cdef double power                   # Under a deviance, the variance is mean**power. Entropy's is 1.
     cdef int measure(self, NodeSummary summary) except -1 nogil
     cdef void measure_sums(self, NodeStats* stats, Moments moments) noexcept nogil
     cdef double loss(self, const NodeStats* stats, const int64_t* sums) noexcept nogil
@@ -117,7 +117,7 @@ cdef inline double bound_to_beat(Scan scan) noexcept nogil:
 
 cdef inline void start_pass(Scan scan, Request request, bint missing_left) noexcept nogil:
     scan.gain_to_beat, scan.choice = request.gain_to_beat, request.choice
-    scan.cut = Cut(-INFINITY, -INFINITY, 0, 0, INT64_MAX, 0, 0, 0, 0, missing_left)
+    scan.cut = Cut(-INFINITY, -INFINITY, 0, 0, 0, INT64_MAX, 0, 0, 0, 0, missing_left)
 
 
 cdef inline bint is_allowed(Scan scan, int64_t rows, int64_t weight) noexcept nogil:

@@ -262,7 +262,7 @@ cdef class Entropy(Criterion):
     def __cinit__(self, *, Py_ssize_t max_count=0, int n_outputs=1, double negligible=0, **_):
         cdef Py_ssize_t count
         cdef int exponent
-        self.negligible, self.is_entropy = negligible, True
+        self.negligible, self.power = negligible, 1
         if max_count:
             frexp(n_outputs * (max_count * log(max_count) + 1), &exponent)
             self.xlogx_unit = ldexp(1, exponent - 61)
@@ -363,9 +363,10 @@ cdef class SquaredError(Criterion):
         cdef NodeStats* stats = &summary.stats
         cdef Py_ssize_t output
         cdef double squares = 0
-        stats.value_unit = 1 / residual_scale(summary.spread, stats.total[WEIGHT])
+        stats.value_unit = 1 / residual_scale(stats.spread, stats.total[WEIGHT])
         for output in range(stats.n_outputs):
             squares += summary.round_residuals(output, False)
+        stats.squares = squares
         self.measure_sums(stats, Moments(0, squares, 0))
         return 0
 
@@ -424,7 +425,7 @@ cdef class Quantile(Criterion):
         cdef NodeStats* stats = &summary.stats
         cdef Py_ssize_t i, rank, output, n = stats.n_rows, width = stats.n_outputs
         cdef double loss = 0
-        stats.value_unit = 1 / residual_scale(summary.spread, stats.total[WEIGHT])
+        stats.value_unit = 1 / residual_scale(stats.spread, stats.total[WEIGHT])
         summary.find_quantiles(self.quantile)
         for output in range(width):
             summary.round_residuals(output, False)
@@ -455,15 +456,15 @@ cdef class Deviance(Criterion):
     cdef int measure(self, NodeSummary summary) except -1 nogil:
         cdef NodeStats* stats = &summary.stats
         cdef Py_ssize_t i, output, n_positive, width = stats.n_outputs
-        cdef double value, mean, variance, highest = 0, loss = 0, pearson = 0, magnitude = 0
+        cdef double value, mean, variance, squares, highest = 0, loss = 0, pearson = 0, magnitude = 0
         cdef DevianceCache cache
         for output in range(width):
             highest, stats.centres[output] = max(highest, stats.estimates[output]), 0
         cdef double scale = residual_scale(2 * highest, stats.total[WEIGHT])
-        stats.value_unit = 1 / scale
+        stats.value_unit, stats.squares = 1 / scale, 0
         for output in range(width):
             summary.round_residuals(output, True)
-            mean, n_positive = stats.estimates[output] * scale, 0
+            mean, n_positive, squares = stats.estimates[output] * scale, 0, 0
             if mean > 0:
                 variance = pow(mean, 2 - self.degree)
                 magnitude = max(magnitude, 2.0 ** 61 * (mean / variance))
@@ -471,8 +472,9 @@ cdef class Deviance(Criterion):
                 for i in range(stats.n_rows):
                     value = summary.values[i * width + output] * scale
                     loss += weight_of(stats, i) * cached_deviance(self, &cache, value)
-                    pearson += weight_of(stats, i) * (value - mean) * (value - mean) / variance
+                    squares += weight_of(stats, i) * (value - mean) * (value - mean)
                     n_positive += value > 0
+                pearson, stats.squares = pearson + squares / variance, stats.squares + squares
             stats.n_positive[output] = n_positive
         set_deviance(self, stats, loss, pearson, magnitude)
         return 0
@@ -549,7 +551,7 @@ cdef class Poisson(Deviance):
     """Half the Poisson deviance, for counts and rates."""
 
     def __cinit__(self):
-        self.degree = 1
+        self.degree = self.power = 1
 
     cdef double deviance(self, double total, double weight, double mean) noexcept nogil:
         return poisson_deviance(total, mean * weight)
@@ -571,7 +573,7 @@ cdef class Tweedie(Deviance):
     def __cinit__(self, *, double power, **_):
         if not 1 < power <= 2:
             raise ValueError(f"power must be above 1 and at most 2, but got {power}.")
-        self.degree, self.refuses_zero = 2 - power, power == 2
+        self.power, self.degree, self.refuses_zero = power, 2 - power, power == 2
 
     cdef inline double f(self, double r) noexcept nogil:
         """With q = 2 - power, this is (r - 1 - (r**q - 1) / q) / (1 - q).

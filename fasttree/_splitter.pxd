@@ -1,17 +1,16 @@
 from libc.stdint cimport int32_t, uint64_t
 
 from fasttree._columns.node cimport Node
+from fasttree._columns.rank_matrix cimport RankMatrix
 from fasttree._columns.stats cimport NodeStats
 from fasttree._core.arena cimport NodeArena
 from fasttree._core.memory cimport Buffer
 from fasttree._core.split cimport Split
 from fasttree._core.thread_pool cimport PerThread
 from fasttree._criterion cimport Cut
-from fasttree._search.bounds cimport ColumnBounds
 from fasttree._search.context cimport Context
-from fasttree._search.rank_matrix cimport RankMatrix
 from fasttree._search.scanner cimport ColumnScanner, NodeSearch
-from fasttree._search.strategy cimport Strategy
+from fasttree._search.screen cimport Screen
 
 
 cdef struct Candidate:
@@ -26,17 +25,17 @@ cdef struct Candidate:
 cdef class Splitter:
     cdef Context context
     cdef ColumnScanner scanner
-    cdef ColumnBounds column_bounds
-    cdef RankMatrix rank_matrix
-    cdef PerThread helpers      # the splitters among which a large node's columns are shared; may be None
-    cdef Buffer candidate_buffer, bound_buffer, draws
+    cdef Screen screen           # may be None
+    cdef RankMatrix rank_matrix  # None without shared codes
+    cdef PerThread helpers       # the splitters among which a large node's columns are shared; may be None
+    cdef Buffer candidate_buffer, tried_buffer, draws
 
     # The present node. A helper has the same as the splitter that it helps.
     cdef NodeSearch search
-    cdef Strategy strategy
+    cdef Node packed            # a small node's stand-in, if it is packed only for this search
     cdef Candidate* candidates  # one for each column that is not constant
-    cdef double* bounds         # the gain bound of each that is waiting for a scan; otherwise -inf
-    cdef const int32_t* drawn   # under `max_features`, the ones to try; otherwise NULL
+    cdef int32_t* tried         # If the node is screened, only these columns' candidates are set. Otherwise NULL.
+    cdef Py_ssize_t n_tried
     cdef double min_gain        # A cut must gain more than this.
     cdef double best            # the best score so far
 
@@ -45,7 +44,7 @@ cdef class Splitter:
         double upper,
     ) except -1 nogil
     cdef int evaluate_features(self, double score_to_beat) except -1 nogil
-    cdef int evaluate(self, Py_ssize_t index, double expected) except -1 nogil
+    cdef int evaluate(self, Py_ssize_t index) except -1 nogil
     cdef int choose(self, NodeArena arena, Split** split) except -1 nogil
     cdef Split* make_split(self, Py_ssize_t index, NodeArena arena) except NULL nogil
     cdef Split* best_split_of(self, Py_ssize_t index, NodeArena arena) except? NULL nogil

@@ -1,10 +1,34 @@
 cimport cython
-from libc.stdint cimport int32_t, uint16_t, uint32_t
+from libc.math cimport NAN, fabsf
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from fasttree._columns.node cimport Segment
 from fasttree._columns.sorting cimport ColumnSorter, Source
+from fasttree._core.cells cimport TILE_ROWS
+from fasttree._core.hashing cimport bits_of, hash_double
 from fasttree._core.memory cimport Buffer
 from fasttree._core.table cimport ColumnView
+
+
+cdef enum:
+    NO_TAG = 0xFFFF  # marks an empty place in a hash table
+    # 1.5 * 2^23. The float32 numbers within 2^22 of this are the whole numbers, with consecutive bits.
+    WHOLE_OFFSET = 12582912
+
+
+ctypedef fused Tag:
+    uint8_t
+    uint16_t
+
+
+cdef struct TagTable:
+    # It has open addressing, and is kept nearly empty since a collision is a mispredicted branch.
+    uint16_t* places
+    int hash_bits
+    double* values  # by tag
+    int* n_tags
+    int max_tags
 
 
 @cython.final
@@ -27,3 +51,42 @@ cdef class ColumnEncoder:
     cdef int sort_tags(self) except -1 nogil
     cdef int write_codes(self, Segment* segment) except -1 nogil
     cdef void write_indices(self, Segment* segment) noexcept nogil
+
+
+cdef inline bint tag_by_hash(TagTable table, const double* cells, Py_ssize_t n, Tag* tags) noexcept nogil:
+    """Tag a tile's cells by their values, in order of appearance, unless there are too many."""
+    cdef double[TILE_ROWS] tile
+    cdef Py_ssize_t i
+    cdef uint64_t place
+    for i in range(n):  # Equal values get equal bits: there is then one NaN, and no -0.
+        tile[i] = (cells[i] if cells[i] == cells[i] else <double>NAN) + 0.0
+    for i in range(n):
+        place = hash_double(tile[i]) >> (64 - table.hash_bits)
+        while table.places[place] == NO_TAG or bits_of(table.values[table.places[place]]) != bits_of(tile[i]):
+            if table.places[place] != NO_TAG:
+                place = (place + 1) & ((1 << table.hash_bits) - 1)
+            elif table.n_tags[0] == table.max_tags:
+                return False
+            else:
+                table.places[place], table.values[table.n_tags[0]] = table.n_tags[0], tile[i]
+                table.n_tags[0] += 1
+        tags[i] = table.places[place]
+    return True
+
+
+cdef inline int32_t whole_key(float value) noexcept nogil:
+    """The bits of |value + WHOLE_OFFSET|, which are highest for NaN.
+
+    `whole_value` gives the value back unless the sum was rounded or negative. Where it does, keys are
+    distinct and in the values' order.
+    """
+    cdef float moved = fabsf(value + <float>WHOLE_OFFSET)
+    cdef int32_t key
+    memcpy(&key, &moved, 4)
+    return key
+
+
+cdef inline float whole_value(int32_t key) noexcept nogil:
+    cdef float moved
+    memcpy(&moved, &key, 4)
+    return moved - <float>WHOLE_OFFSET

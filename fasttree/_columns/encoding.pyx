@@ -5,28 +5,24 @@ there are few enough, and otherwise a counting sort turns them into sorted indic
 """
 
 cimport cython
-from libc.math cimport NAN, fabsf
-from libc.stdint cimport INT32_MAX, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.math cimport NAN
+from libc.stdint cimport INT32_MAX, int32_t, uint8_t, uint16_t, uint32_t
 from libc.stdlib cimport free
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
-from fasttree._columns.node cimport Dictionary, Segment
+from fasttree._columns.node cimport Dictionary, Segment, new_dictionary
 from fasttree._columns.sorting cimport ColumnSorter, Source
 from fasttree._core.cells cimport TILE_ROWS, read_tile
-from fasttree._core.hashing cimport bits_of, hash_double
-from fasttree._core.memory cimport allocate, bit_length, reserve
+from fasttree._core.memory cimport bit_length, reserve
 from fasttree._core.table cimport FLOAT32, FLOAT64, ColumnView
 from fasttree._simd.kernels cimport NEW_VALUE, ROW_MASK
 
 
 cdef enum:
     MAX_TAGS = 32768
-    NO_TAG = 0xFFFF  # marks an empty place in the hash table
     # Tagging is quicker than a sort of all the rows only with this many rows for each tag.
     ROWS_PER_WHOLE_TAG = 4
     ROWS_PER_HASHED_TAG = 8
-    # 1.5 * 2^23. The float32 numbers within 2^22 of this are the whole numbers, with consecutive bits.
-    WHOLE_OFFSET = 12582912
 
 
 @cython.final
@@ -97,38 +93,23 @@ cdef class ColumnEncoder:
         self, const Segment* segment, Source source, Py_ssize_t max_codes
     ) except -1 nogil:
         """Tag a segment of float32 cells by their true values, in order of appearance, unless too many."""
-        cdef Py_ssize_t i, size, start = 0, n = segment.length, n_tags = 0
+        cdef Py_ssize_t size, start = 0, n = segment.length
+        cdef int n_tags = 0
         cdef Py_ssize_t max_tags = max(max_codes, min(n // ROWS_PER_HASHED_TAG, <Py_ssize_t>MAX_TAGS))
         cdef ColumnView rounded = ColumnView(<const char*>segment.data, 4, NULL, n, FLOAT32, False)
         cdef double[TILE_ROWS] tile
         cdef const double* cells
-        cdef uint64_t bits, place
         if not source.inexact:
             source = Source(&rounded, NULL, False)
-        # The table has open addressing, and is kept nearly empty since a collision is a mispredicted branch.
         cdef int hash_bits = min(bit_length(max_tags) + 4, 17)
         cdef uint16_t* table = <uint16_t*>reserve(&self.hash_table, 1 << hash_bits, sizeof(uint16_t))
         memset(table, 255, sizeof(uint16_t) << hash_bits)
         self.make_room(n, max_tags)
-        cdef uint16_t* tags = self.tags
-        cdef double* values = self.values
         while start < n:
             size = min(<Py_ssize_t>TILE_ROWS, n - start)
             cells = read_tile(source.column, source.rows, start, size, tile)
-            for i in range(size):  # Equal values get equal bits: there is then one NaN, and no -0.
-                tile[i] = (cells[i] if cells[i] == cells[i] else <double>NAN) + 0.0
-            for i in range(size):
-                bits = bits_of(tile[i])
-                place = hash_double(tile[i]) >> (64 - hash_bits)
-                while table[place] == NO_TAG or bits_of(values[table[place]]) != bits:
-                    if table[place] != NO_TAG:
-                        place = (place + 1) & ((1 << hash_bits) - 1)
-                    elif n_tags == max_tags:
-                        return False
-                    else:
-                        table[place], values[n_tags] = n_tags, tile[i]
-                        n_tags += 1
-                tags[start + i] = table[place]
+            if not tag_by_hash(TagTable(table, hash_bits, self.values, &n_tags, max_tags), cells, size, self.tags + start):
+                return False
             start += size
             if n_tags > max_codes and estimate_n_values(n_tags, start) > 2 * max_tags:
                 return False
@@ -171,8 +152,7 @@ cdef class ColumnEncoder:
         cdef uint8_t* codes = <uint8_t*>segment.data
         cdef Py_ssize_t i, tag, code = -1, n = segment.length
         cdef bint tags_are_codes = True
-        cdef Dictionary* dictionary = <Dictionary*>allocate(1, sizeof(Dictionary) + (self.n_used + 1) * 8)
-        dictionary.values = <double*>(dictionary + 1)
+        cdef Dictionary* dictionary = new_dictionary(self.n_used, False)
         segment.dictionary = dictionary
         for i in range(self.n_used):
             tag = self.used_tags[self.order[i] & ROW_MASK]
@@ -188,7 +168,6 @@ cdef class ColumnEncoder:
         else:
             for i in range(n):
                 codes[i] = code_of[tags[i]]
-        dictionary.common = find_common_code(codes, n)
         return 0
 
     cdef void write_indices(self, Segment* segment) noexcept nogil:
@@ -209,24 +188,6 @@ cdef class ColumnEncoder:
         indices[0] |= NEW_VALUE
         for i in range(self.n_used - 1):  # Each cursor has now reached the first row of the next value.
             indices[cursors[self.used_tags[self.order[i] & ROW_MASK]]] |= NEW_VALUE
-
-
-cdef inline int32_t whole_key(float value) noexcept nogil:
-    """The bits of |value + WHOLE_OFFSET|, which are highest for NaN.
-
-    `whole_value` gives the value back unless the sum was rounded or negative. Where it does, keys are
-    distinct and in the values' order.
-    """
-    cdef float moved = fabsf(value + <float>WHOLE_OFFSET)
-    cdef int32_t key
-    memcpy(&key, &moved, 4)
-    return key
-
-
-cdef inline float whole_value(int32_t key) noexcept nogil:
-    cdef float moved
-    memcpy(&moved, &key, 4)
-    return moved - <float>WHOLE_OFFSET
 
 
 cdef inline Py_ssize_t estimate_n_values(Py_ssize_t n_distinct, Py_ssize_t n_rows) noexcept nogil:
@@ -250,14 +211,3 @@ cdef void mark_used_tags(
             first_unused += 1
             if first_unused == n_tags:
                 return
-
-
-cdef int find_common_code(const uint8_t* codes, Py_ssize_t n) noexcept nogil:
-    cdef uint8_t[256] counts
-    cdef Py_ssize_t i
-    memset(counts, 0, 256)
-    for i in range(64):
-        counts[codes[i * n // 64]] += 1
-        if counts[codes[i * n // 64]] == 48:
-            return codes[i * n // 64]
-    return -1

@@ -1,22 +1,26 @@
 # The rows of one node, and their values in every column that is not constant on them.
+from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.stdlib cimport free
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcmp, memcpy, memset
 
 from fasttree._core.memory cimport allocate, fetch_add
-from fasttree._simd.kernels cimport NEW_VALUE
+from fasttree._simd.kernels cimport NEW_VALUE, LaneGroup
 
 
 cdef enum:
     PADDING = 64  # bytes after a segment that a vector may read or overwrite
+    MAX_ROWS_BY_ROW = 1024
 
 
 cdef struct Dictionary:
-    # The distinct values of a dictionary-encoded column, ascending. Code `n_known` means missing.
+    # What a column's one-byte codes stand for: its distinct values, ascending. Code `n_known` means missing.
+    # If the column is coarse, each code is a bin, and has the bin's highest value.
     int n_known
-    int common      # the code of at least three rows in four, judged from a sample; or -1
-    bint has_missing
-    double* values  # They follow the struct in memory, and end with NaN.
+    bint has_missing, is_coarse
+    double* values      # They end with NaN.
+    double least        # if coarse: the lowest value of the first bin
+    uint32_t[8] spread  # if coarse: a bit for each bin that may hold several values
 
 
 cdef struct Segment:
@@ -32,29 +36,93 @@ cdef struct Segment:
     int32_t n_negative  # 0 unless sparse
 
 
+cdef struct Codes:
+    # A matrix of codes that nodes share. Each column has a lane, which is its place in a row.
+    uint8_t* by_row
+    Py_ssize_t stride        # from row to row
+    const int32_t* lanes     # by index among the segments
+    const int32_t* indices   # by lane
+    Py_ssize_t n_ordered     # The ordered columns have the first lanes,
+    LaneGroup* groups        # which these describe.
+    bint is_packed           # It is a rank matrix, and not the whole table's codes.
+
+
 cdef struct Node:
-    # The rows have the ids 0 to n - 1. With one classification output, they are in order of class.
+    # The rows have the ids 0 to n - 1. With one classification output, they are in order of class. A node either
+    # has segments of its own, which a partition moves, or shares the table's, whose data are whole columns.
     int32_t* rows         # each row's position in the table
     double* weights       # NULL when all are 1
-    Segment* segments     # by ascending column
-    int64_t* block        # the use count at the head of the arrays' memory; NULL if `Presorted` owns it
-    uint8_t* packed_rows  # each row's position in the rank matrix; NULL unless the node is packed
+    Segment* segments     # by ascending column; the node has none if it will not be split
+    int64_t* block        # the use count at the head of the arrays' memory; NULL if something else owns them
+    const Codes* codes    # NULL unless the segments are shared. So are the next three unset.
+    int32_t* code_rows    # each row's position in `codes`
+    void* histograms      # They are the node's own; may be NULL.
+    float n_sorts         # how often the searches above the node have sorted one of its cells, on average
     int32_t n
     int32_t n_segments
 
 
-cdef inline Node* new_node(Py_ssize_t n_segments) except NULL nogil:
-    cdef Node* node = <Node*>allocate(1, sizeof(Node) + n_segments * sizeof(Segment))
-    node[0] = Node(NULL, NULL, <Segment*>(node + 1), NULL, NULL, 0, n_segments)
+cdef struct Strided:
+    const uint8_t* codes
+    Py_ssize_t stride
+
+
+cdef inline Dictionary* new_dictionary(int n_known, bint has_missing) except NULL nogil:
+    """Its values follow it in memory, and the caller fills in the known ones."""
+    cdef Dictionary* dictionary = <Dictionary*>allocate(1, sizeof(Dictionary) + (n_known + 1) * sizeof(double))
+    memset(dictionary, 0, sizeof(Dictionary))
+    dictionary.n_known, dictionary.has_missing, dictionary.values = n_known, has_missing, <double*>(dictionary + 1)
+    dictionary.values[n_known] = NAN
+    return dictionary
+
+
+cdef inline int count_codes(const Dictionary* dictionary) noexcept nogil:
+    return dictionary.n_known + dictionary.has_missing
+
+
+cdef inline bint is_spread(const Dictionary* dictionary, Py_ssize_t code) noexcept nogil:
+    return dictionary.is_coarse and dictionary.spread[code // 32] >> code % 32 & 1
+
+
+cdef inline double lowest_in(const Dictionary* dictionary, Py_ssize_t code) noexcept nogil:
+    """No value in this bin of a coarse column is lower."""
+    if not is_spread(dictionary, code):
+        return dictionary.values[code]
+    return dictionary.values[code - 1] if code else dictionary.least
+
+
+cdef inline Py_ssize_t count_at_most(const double* values, Py_ssize_t n, double limit) noexcept nogil:
+    """How many of `n` ascending values do not exceed a limit. This bisection has no branch on the values."""
+    cdef Py_ssize_t half, start = 0
+    while n > 1:
+        half = n >> 1
+        start += half & -<Py_ssize_t>(values[start + half - 1] <= limit)
+        n -= half
+    return start + (n > 0 and values[start] <= limit)
+
+
+cdef inline Node bare_node(int32_t* rows, double* weights, Py_ssize_t n) noexcept nogil:
+    """Some rows, without columns."""
+    return Node(rows, weights, NULL, NULL, NULL, NULL, NULL, 0, n, 0)
+
+
+cdef inline Node* new_node(const Node* source) except NULL nogil:
+    """A node like the source, but without rows. If the source has segments of its own, so will this one."""
+    cdef Py_ssize_t n_own = source.n_segments if source.codes == NULL else 0
+    cdef Node* node = <Node*>allocate(1, sizeof(Node) + n_own * sizeof(Segment))
+    node[0] = source[0]
+    node.rows, node.weights, node.block, node.histograms = NULL, NULL, NULL, NULL
+    if source.codes == NULL:
+        node.segments = <Segment*>(node + 1)
     return node
 
 
 cdef inline Node* view_of(const Node* node) except NULL nogil:
     """Another node on the same arrays. Neither may then be partitioned in place."""
-    cdef inline Node* view = new_node(node.n_segments)
-    cdef Segment* segments = <Segment*>memcpy(view.segments, node.segments, node.n_segments * sizeof(Segment))
-    view[0] = node[0]
-    view.segments = segments
+    cdef Node* view = new_node(node)
+    if node.codes == NULL and node.n_segments:
+        memcpy(view.segments, node.segments, node.n_segments * sizeof(Segment))
+    view.rows, view.weights, view.block = node.rows, node.weights, node.block
     if node.block != NULL:
         fetch_add(node.block, 1)
     return view
@@ -64,12 +132,31 @@ cdef inline void free_node(Node* node) noexcept nogil:
     if node != NULL:
         if node.block != NULL and fetch_add(node.block, -1) == 1:
             free(node.block)
+        if node.histograms != NULL:
+            free(node.histograms)
         free(node)
+
+
+cdef inline Strided column_codes(const Node* node, Py_ssize_t index) noexcept nogil:
+    """Where one column of shared codes lies. A few rows are read where the screen has just read them."""
+    if node.codes.is_packed or node.n <= MAX_ROWS_BY_ROW:
+        return Strided(node.codes.by_row + node.codes.lanes[index], node.codes.stride)
+    return Strided(<const uint8_t*>node.segments[index].data, 1)
+
+
+cdef inline void gather_codes(const Node* node, Py_ssize_t index, uint8_t* codes) noexcept nogil:
+    cdef Strided column = column_codes(node, index)
+    cdef const int32_t* rows = node.code_rows
+    cdef Py_ssize_t i
+    for i in range(node.n):
+        codes[i] = column.codes[rows[i] * column.stride]
 
 
 cdef inline Segment* find_segment(const Node* node, int32_t column) noexcept nogil:
     """The column's segment, or NULL if the column is constant in the node."""
     cdef Py_ssize_t low = 0, high = node.n_segments, middle
+    if column < high and node.segments[column].column == column:
+        return &node.segments[column]
     while low < high:
         middle = (low + high) // 2
         if node.segments[middle].column < column:

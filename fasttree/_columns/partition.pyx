@@ -13,10 +13,19 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from fasttree._columns.node cimport PADDING, Node, Segment, new_node, varies
-from fasttree._core.enums cimport LEFT, UNKNOWN
+from fasttree._columns.node cimport PADDING, Node, Segment, bare_node, new_node, varies
+from fasttree._core.enums cimport LEFT
 from fasttree._core.memory cimport allocate, fetch_add, flags_as_bits, reserve
 from fasttree._simd.kernels cimport Renumbering, kernels_for
+
+
+cdef enum:
+    MAX_SINGLE_ROWS = 24  # So few rows of shared codes are moved without vectors.
+
+
+ctypedef fused Item:
+    int32_t
+    double
 
 
 @cython.final
@@ -35,37 +44,47 @@ cdef class Partitioner:
     cdef int split_rows(self, Partition* partition, const uint8_t* sides) except -1 nogil:
         """Start a partition in place. The caller frees both children, even on failure."""
         cdef const Node* parent = partition.parent
-        cdef Py_ssize_t i, n = parent.n
-        cdef Node* left = new_node(parent.n_segments)
+        cdef Py_ssize_t n = parent.n
+        cdef Node* left = new_node(parent)
         partition.left = left
-        cdef Node* right = new_node(parent.n_segments)
+        cdef Node* right = new_node(parent)
         partition.right = right
-        renumber(self, partition, sides, LEFT, LEFT)
-        cdef const uint32_t* new_id = partition.renumbering.new_id
-        cdef double* spare = <double*>reserve(&self.spare, n, 4 if parent.weights == NULL else 8)
-        self.kernels.partition_rows(<uint32_t*>parent.rows, n, partition.left_bits, <uint32_t*>spare)
+        cdef void* spare = reserve(&self.spare, n + 8, 4 if parent.weights == NULL else 8)
+        cdef bint is_packed = parent.codes != NULL and parent.codes.is_packed
+        if parent.codes != NULL and n <= MAX_SINGLE_ROWS:
+            left.n = partition_singly(parent.rows, n, sides, <int32_t*>spare)
+            if is_packed:
+                partition_singly(parent.code_rows, n, sides, <int32_t*>spare)
+        else:
+            mark_left(self, partition, sides, LEFT, LEFT)
+            if parent.codes == NULL:
+                renumber(self, partition)
+            self.kernels.partition_rows(<uint32_t*>parent.rows, n, partition.left_bits, <uint32_t*>spare)
+            if is_packed:
+                self.kernels.partition_rows(<uint32_t*>parent.code_rows, n, partition.left_bits, <uint32_t*>spare)
         right.n = n - left.n
         left.rows, right.rows = parent.rows, parent.rows + left.n
+        if parent.codes != NULL:
+            right.code_rows += left.n
         if parent.weights != NULL:
-            for i in range(n):
-                spare[new_id[i]] = parent.weights[i]
-            memcpy(parent.weights, spare, n * sizeof(double))
+            partition_singly(parent.weights, n, sides, <double*>spare)
             left.weights, right.weights = parent.weights, parent.weights + left.n
         if parent.block != NULL:
             fetch_add(parent.block, 2)
             left.block = right.block = parent.block
         return 0
 
-    cdef int copy_rows(self, Partition* partition, const uint8_t* sides, int side, int also) except -1 nogil:
+    cdef int copy_rows(self, Partition* partition, const uint8_t* sides, int side, int also, bint weighted) except -1 nogil:
         """Start copying the rows of `side` and `also` into `partition.left`, leaving the parent whole.
 
-        The copy has weights if the parent does, or if it takes the UNKNOWN rows.
+        The copy has weights if the parent does, or if it is to be `weighted`.
         """
         cdef const Node* parent = partition.parent
-        cdef bint weighted = parent.weights != NULL or also == UNKNOWN
-        cdef Node* copy = new_node(parent.n_segments)
+        weighted |= parent.weights != NULL
+        cdef Node* copy = new_node(parent)
         partition.left, partition.right = copy, NULL
-        renumber(self, partition, sides, side, also)
+        mark_left(self, partition, sides, side, also)
+        renumber(self, partition)
         cdef const uint32_t* new_id = partition.renumbering.new_id
         cdef Py_ssize_t i, n = copy.n
         lay_out(copy, parent, weighted)
@@ -86,37 +105,59 @@ cdef class Partitioner:
         return 0
 
 
-cdef Node* copy_node(const Node* node, bint with_segments) except NULL nogil:
-    cdef Node* copy = new_node(node.n_segments if with_segments else 0)
+cdef Node* copy_node(const Node* node, bint with_segments, bint weighted) except NULL nogil:
+    cdef Node source = node[0] if with_segments else bare_node(node.rows, node.weights, node.n)
+    cdef Node* copy = copy_rows_of(&source, weighted)
     cdef const Segment* segment
     cdef Py_ssize_t i
-    copy.n = node.n
-    memcpy(copy.segments, node.segments, copy.n_segments * sizeof(Segment))
+    for i in range(count_own_segments(copy)):
+        segment = &node.segments[i]
+        memcpy(copy.segments[i].data, segment.data, segment.length * width_of(segment))
+    return copy
+
+
+cdef Node* copy_rows_of(const Node* node, bint weighted) except NULL nogil:
+    """A copy whose own segments, if it has any, have room for their data but are yet to be filled."""
+    cdef Node* copy = new_node(node)
+    cdef Py_ssize_t i
+    for i in range(count_own_segments(copy)):
+        copy.segments[i] = node.segments[i]
     try:
-        lay_out(copy, node, node.weights != NULL)
+        lay_out(copy, node, weighted or node.weights != NULL)
     finally:
         if copy.block == NULL:
             free(copy)
     memcpy(copy.rows, node.rows, node.n * sizeof(int32_t))
     if node.weights != NULL:
         memcpy(copy.weights, node.weights, node.n * sizeof(double))
-    for i in range(copy.n_segments):
-        segment = &node.segments[i]
-        memcpy(copy.segments[i].data, segment.data, segment.length * width_of(segment))
     return copy
+
+
+cdef inline Py_ssize_t count_own_segments(const Node* node) noexcept nogil:
+    return node.n_segments if node.codes == NULL else 0
+
+
+cdef inline Py_ssize_t partition_singly(Item* items, Py_ssize_t n, const uint8_t* sides, Item* spare) noexcept nogil:
+    """Each item is written to both sides, and only its own side moves on. Returns how many go left."""
+    cdef Py_ssize_t i, n_left = 0
+    for i in range(n):
+        spare[i - n_left] = items[n_left] = items[i]
+        n_left += sides[i] == LEFT
+    memcpy(items + n_left, spare, (n - n_left) * sizeof(Item))
+    return n_left
 
 
 cdef int lay_out(Node* copy, const Node* source, bint weighted) except -1 nogil:
     """Give a copy of some of the source's rows one block: a use count, weights, rows and segments."""
     cdef Py_ssize_t i, n = copy.n
     cdef size_t offset = 8 + (n + 1) * 8 * weighted + (n + 2) // 2 * 8, size = offset
-    for i in range(copy.n_segments):
+    for i in range(count_own_segments(copy)):
         size += copied_size(&source.segments[i], n)
     copy.block = <int64_t*>allocate(size, 1)
     copy.block[0] = 1
     copy.weights = <double*>(copy.block + 1) if weighted else NULL
-    copy.rows = <int32_t*>(copy.block + 1 + (n + 1) * weighted)
-    for i in range(copy.n_segments):
+    copy.rows = copy.code_rows = <int32_t*>(copy.block + 1 + (n + 1) * weighted)
+    for i in range(count_own_segments(copy)):
         copy.segments[i].data = <char*>copy.block + offset
         offset += copied_size(&source.segments[i], n)
     return 0
@@ -132,17 +173,15 @@ cdef inline size_t copied_size(const Segment* segment, Py_ssize_t n_rows) noexce
     return (size + PADDING) // 8 * 8
 
 
-cdef int renumber(
+cdef int mark_left(
     Partitioner self, Partition* partition, const uint8_t* sides, uint8_t side, uint8_t also
 ) except -1 nogil:
-    """Number the rows of `side` and `also` from 0, and the others after them."""
+    """Set the bits of the rows of `side` and `also`, and count them."""
     cdef Py_ssize_t i, n = partition.parent.n
-    cdef uint32_t* new_id = <uint32_t*>reserve(&self.new_id, n, sizeof(uint32_t))
     cdef uint8_t* left_bits = <uint8_t*>reserve(&self.left_bits, n // 8 + 1, 1)
     cdef uint8_t* flags = <uint8_t*>reserve(&self.spare, n + 8, 1)
-    cdef uint64_t* ranks = NULL
     cdef uint64_t eight
-    cdef uint32_t n_left = 0, n_left_before, bits
+    cdef uint32_t n_left = 0
     for i in range(n):
         flags[i] = (sides[i] == side) | (sides[i] == also)
     memset(flags + n, 0, 8)
@@ -150,15 +189,24 @@ cdef int renumber(
         memcpy(&eight, flags + 8 * i, 8)
         left_bits[i] = flags_as_bits(eight)
         n_left += eight * 0x0101010101010101ULL >> 56  # The product sums the eight bytes in its top one.
-    self.kernels.number_rows(left_bits, n, n_left, new_id)
+    partition.left_bits, partition.left.n = left_bits, n_left
+    return 0
+
+
+cdef int renumber(Partitioner self, Partition* partition) except -1 nogil:
+    """Number the rows that go left from 0, and the others after them."""
+    cdef Py_ssize_t i, n = partition.parent.n
+    cdef uint32_t* new_id = <uint32_t*>reserve(&self.new_id, n, sizeof(uint32_t))
+    cdef uint64_t* ranks = NULL
+    cdef uint32_t n_left_before, bits, n_left = partition.left.n
+    self.kernels.number_rows(partition.left_bits, n, n_left, new_id)
     if self.kernels.is_vectorized and n > self.max_cached_rows:
         ranks = <uint64_t*>reserve(&self.ranks, n // 32 + 1, sizeof(uint64_t))
         for i in range(0, n, 32):
-            memcpy(&bits, left_bits + i // 8, 4)
+            memcpy(&bits, partition.left_bits + i // 8, 4)
             n_left_before = new_id[i] if bits & 1 else i - (new_id[i] - n_left)
             ranks[i // 32] = <uint64_t>n_left_before << 32 | bits
-    partition.renumbering, partition.left_bits = Renumbering(new_id, n_left, ranks), left_bits
-    partition.left.n = n_left
+    partition.renumbering = Renumbering(new_id, n_left, ranks)
     return 0
 
 

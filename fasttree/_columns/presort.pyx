@@ -11,10 +11,10 @@ from libc.string cimport memcpy, memset
 
 from fasttree._columns.encoding cimport ColumnEncoder
 from fasttree._columns.node cimport (
-    PADDING, Dictionary, Node, Segment, drop_empty_segments, free_node, new_node, varies,
+    PADDING, Dictionary, Node, Segment, bare_node, drop_empty_segments, free_node, new_node, varies,
 )
 from fasttree._columns.sorting cimport ColumnSorter, Source
-from fasttree._core.cells cimport TILE_ROWS, round_tile
+from fasttree._core.cells cimport TILE_ROWS, is_read_alone, round_tile
 from fasttree._core.memory cimport allocate, reserve
 from fasttree._core.table cimport BOOL, FLOAT32, INT8, UINT8, ColumnView, TableView, prefetch_cells
 from fasttree._core.thread_pool cimport PerThread, ThreadPool, check_interrupt
@@ -106,9 +106,10 @@ cdef class Presorted:
         self.dictionaries = <Dictionary**>allocate(p, sizeof(Dictionary*))
         memset(self.dictionaries, 0, p * sizeof(Dictionary*))
         self.n_dictionaries = p
-        self.root = new_node(p)
+        cdef Node like = bare_node(NULL, NULL, n)
+        like.n_segments = p
+        self.root = new_node(&like)
         cdef Node* root = self.root
-        root.n = n
         for j in range(p):
             # Until the block exists, `data` holds the segment's offset in it.
             root.segments[j] = Segment(<void*>size, NULL, j, min(n, columns[j].n_stored), 0, 0)
@@ -142,11 +143,6 @@ cdef inline bint is_bytes(Presorted self, Py_ssize_t j) noexcept nogil:
     """Whether a column is sure to be dictionary-encoded, so that its one-byte cells are copied unchanged."""
     cdef const ColumnView* column = &self.table.columns[j]
     return column.rows == NULL and self.max_codes[j] == 256 and column.type in (INT8, UINT8, BOOL)
-
-
-cdef inline bint is_read_alone(const ColumnView* column) noexcept nogil:
-    """Whether a column is sparse or column-major, so that nothing is gained by reading it with others."""
-    return column.rows != NULL or -8 <= column.stride <= 8
 
 
 cdef int read_rows(void* context, int thread, Py_ssize_t task) except -1 nogil:
@@ -201,25 +197,13 @@ cdef int read_column(Presorted self, ColumnSorter sorter, Source source, float* 
     """Round a column-major column to float32, and say whether that changed any value."""
     cdef Py_ssize_t i, n = self.root.n, n_table_rows = self.table.n_rows
     if source.rows == NULL or source.column.type == FLOAT32 or 2 * n < n_table_rows:
-        return round_cells(sorter, source.column, source.rows, n, rounded)
+        return sorter.round_cells(source.column, source.rows, n, rounded)
     # In class order, the column would be fetched once for each class. It is quicker to read it in the
     # table's order, with vectors, and to permute the smaller result. That fits in the sorter's scratch.
     cdef float* by_row = <float*>reserve(&sorter.items, n, 2 * sizeof(float))
-    cdef bint inexact = round_cells(sorter, source.column, NULL, n_table_rows, by_row)
+    cdef bint inexact = sorter.round_cells(source.column, NULL, n_table_rows, by_row)
     for i in range(n):
         rounded[i] = by_row[source.rows[i]]
-    return inexact
-
-
-cdef int round_cells(
-    ColumnSorter sorter, const ColumnView* column, const int32_t* rows, Py_ssize_t n, float* rounded
-) except -1 nogil:
-    cdef Py_ssize_t start = 0
-    cdef bint inexact = False
-    while start < n:
-        inexact |= round_tile(column, rows, start, min(<Py_ssize_t>TILE_ROWS, n - start), rounded + start)
-        start += TILE_ROWS
-        check_interrupt(sorter.pool, &sorter.work_done, TILE_ROWS)
     return inexact
 
 

@@ -19,6 +19,12 @@ cdef class ColumnSorter:
     cdef ThreadPool pool
     cdef Buffer items, spare
     cdef int64_t work_done
+    cdef int round_cells(
+        self, const ColumnView* column, const int32_t* rows, Py_ssize_t n, float* rounded
+    ) except -1 nogil
+    cdef Py_ssize_t sort_rows(
+        self, const ColumnView* column, const int32_t* rows, Py_ssize_t n, uint32_t* indices
+    ) except -1 nogil
     cdef Py_ssize_t sort_dense(self, void* data, Py_ssize_t n, Source source) except -1 nogil
     cdef int sort_sparse(self, Segment* segment, Source source, const int32_t* id_of) except -1 nogil
     cdef Py_ssize_t sort_bucket(

@@ -10,6 +10,7 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 from fasttree._columns.node cimport Segment
+from fasttree._core.cells cimport TILE_ROWS, round_tile
 from fasttree._core.memory cimport bit_length, reserve
 from fasttree._core.sort cimport MAX_BUCKETS, MISSING_KEY, float32_key, float64_key, sort_items, spread_keys
 from fasttree._core.table cimport ColumnView, stored_value, value_of
@@ -27,6 +28,24 @@ cdef class ColumnSorter:
     def __dealloc__(self):
         free(self.items.data)
         free(self.spare.data)
+
+    cdef int round_cells(
+        self, const ColumnView* column, const int32_t* rows, Py_ssize_t n, float* rounded
+    ) except -1 nogil:
+        """Round some rows of a dense column to float32, and say whether that changed any value."""
+        cdef Py_ssize_t start = 0
+        cdef bint inexact = False
+        while start < n:
+            inexact |= round_tile(column, rows, start, min(<Py_ssize_t>TILE_ROWS, n - start), rounded + start)
+            start += TILE_ROWS
+            check_interrupt(self.pool, &self.work_done, TILE_ROWS)
+        return inexact
+
+    cdef Py_ssize_t sort_rows(
+        self, const ColumnView* column, const int32_t* rows, Py_ssize_t n, uint32_t* indices
+    ) except -1 nogil:
+        """Write sorted indices into some rows of a dense column. Return how many are not missing."""
+        return self.sort_dense(indices, n, Source(column, rows, self.round_cells(column, rows, n, <float*>indices)))
 
     cdef Py_ssize_t sort_dense(self, void* data, Py_ssize_t n, Source source) except -1 nogil:
         """Replace `n` values, rounded to float32, by sorted indices. Return how many are not missing."""

@@ -1,6 +1,6 @@
 cimport cython
 from libc.math cimport copysign
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memset
 
 from fasttree._columns.node cimport Node
@@ -46,6 +46,9 @@ cdef struct NodeStats:
     int64_t* residuals      # rows x outputs
     double* estimates       # each output's mean, or median
     double* centres
+    double* lowest          # each output's lowest target
+    double spread           # the widest range of any output
+    double squares          # sum(weight * ((target - mean) / value_unit)**2), unless under medians
     double* n_positive      # under a deviance: for each output, the rows whose target is positive
     double value_unit
     int32_t* ranks          # with medians: rows x outputs, each row's rank by target
@@ -65,7 +68,6 @@ cdef class NodeSummary:
     cdef ThreadPool pool
     cdef NodeStats stats
     cdef double* values  # regression: the node's targets, rows x outputs
-    cdef double spread   # regression: the widest range of any output
     cdef int32_t* index_of_label
     cdef int64_t work_done
     cdef Buffer weights, value_buffer, residuals, row_integers, by_rank, ranked
@@ -78,6 +80,7 @@ cdef extern from *:
     const double EVEN_SHARE "5e-14"  # Equal shares of a weight may differ by this much, once rounded.
 
 
+cdef void sum_left(const NodeStats* stats, const uint8_t* is_left, int64_t* sums) noexcept nogil
 cdef bint is_pure(Targets targets, const Node* node) noexcept nogil
 cpdef double fixed_point_scale(double total) noexcept nogil
 cpdef double residual_scale(double spread, double weight) noexcept nogil
@@ -168,3 +171,24 @@ cdef inline void subtract_sums(
     cdef Py_ssize_t i
     for i in range(sums_width(stats)):
         rest[i] = whole[i] - part[i]
+
+
+cdef inline double entry_or_one(const double* weights, Py_ssize_t i) noexcept nogil:
+    return 1 if weights == NULL else weights[i]
+
+
+cdef inline Py_ssize_t end_of_class(const Node* node, const int32_t* labels, Py_ssize_t start) noexcept nogil:
+    """The id after the last row that has the same class as row `start`."""
+    cdef int32_t label = labels[node.rows[start]]
+    cdef Py_ssize_t middle, low = start + 1, high = node.n
+    if labels[node.rows[high - 1]] == label:
+        return high
+    if labels[node.rows[low]] != label:
+        return low
+    while low < high:
+        middle = (low + high) // 2
+        if labels[node.rows[middle]] == label:
+            low = middle + 1
+        else:
+            high = middle
+    return low

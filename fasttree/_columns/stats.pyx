@@ -8,7 +8,7 @@ than 5e-12 of the total, and usually by 1e-15.
 
 cimport cython
 from libc.math cimport floor
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
@@ -53,12 +53,12 @@ cdef class NodeSummary:
         self.targets, self.pool = targets, pool
         stats.n_outputs, stats.is_classification = targets.n_outputs, targets.n_classes > 0
         # One block holds all the arrays that have a place for each class or output.
-        stats.total = <int64_t*>allocate(TARGET + 8 * most, 8)
+        stats.total = <int64_t*>allocate(TARGET + 9 * most, 8)
         stats.row_weight = stats.total + TARGET + most
         stats.class_weights = <double*>(stats.row_weight + most)
         stats.centres, stats.estimates = stats.class_weights + most, stats.class_weights + 2 * most
-        stats.n_positive = stats.estimates + most
-        stats.class_end = <int32_t*>(stats.n_positive + most)
+        stats.n_positive, stats.lowest = stats.estimates + most, stats.estimates + 2 * most
+        stats.class_end = <int32_t*>(stats.lowest + most)
         stats.labels, self.index_of_label = stats.class_end + most, stats.class_end + 2 * most
         memset(self.index_of_label, 255, most * sizeof(int32_t))
 
@@ -182,6 +182,38 @@ cdef Py_ssize_t quantile_rank(const NodeStats* stats, const Ranked* ranked, doub
     return rank
 
 
+cdef void sum_left(const NodeStats* stats, const uint8_t* is_left, int64_t* sums) noexcept nogil:
+    """Sum the rows whose flag is 1. The others' is 0, which negated gives a mask of no bits."""
+    cdef Py_ssize_t i, k, start = 0, stop = stats.n_rows, width = stats.n_outputs
+    cdef bint by_class = stats.is_classification and width == 1
+    cdef int32_t rows
+    cdef int64_t total
+    sums[ROWS] = sums[WEIGHT] = 0
+    if stats.is_classification and not by_class:
+        memset(sums, 0, sums_width(stats) * sizeof(int64_t))
+        for i in range(stop):
+            if is_left[i]:
+                add_row(stats, i, sums)
+        return
+    for k in range(stats.n_targets if by_class else 1):
+        rows, total, stop = 0, 0, stats.class_end[k] if by_class else stop
+        for i in range(start, stop):
+            rows += is_left[i]
+        if has_countable_rows(stats):
+            total = rows if stats.weights == NULL else rows * stats.row_weight[k]
+        else:
+            for i in range(start, stop):
+                total += stats.weights[i] & -<int64_t>is_left[i]
+        sums[ROWS] += rows
+        sums[WEIGHT] += total
+        sums[TARGET + k], start = total, stop
+    for k in range(0 if by_class else width):
+        total = 0
+        for i in range(stop):
+            total += stats.residuals[i * width + k] & -<int64_t>is_left[i]
+        sums[TARGET + k] = total
+
+
 cdef bint is_pure(Targets targets, const Node* node) noexcept nogil:
     """Whether all the rows have the same target. This is much quicker than a summary."""
     cdef Py_ssize_t i, output, width = targets.n_outputs, first = node.rows[0] * width, other
@@ -217,10 +249,6 @@ cpdef double residual_scale(double spread, double weight) noexcept nogil:
     It is found in two steps, because that product itself may overflow.
     """
     return fixed_point_scale(spread) * 2.0 ** -61 * fixed_point_scale(weight)
-
-
-cdef inline double entry_or_one(const double* weights, Py_ssize_t i) noexcept nogil:
-    return 1 if weights == NULL else weights[i]
 
 
 cdef int round_weights(NodeSummary self, const Node* node) except -1 nogil:
@@ -274,23 +302,6 @@ cdef int weigh_classes(NodeSummary self) except -1 nogil:
         squares, start = squares + (stop - start) * scaled * scaled, stop
     stats.weight_unit, stats.typical_weight = 1 / scale, squares / stats.total[WEIGHT]
     return 0
-
-
-cdef inline Py_ssize_t end_of_class(const Node* node, const int32_t* labels, Py_ssize_t start) noexcept nogil:
-    """The id after the last row that has the same class as row `start`."""
-    cdef int32_t label = labels[node.rows[start]]
-    cdef Py_ssize_t middle, low = start + 1, high = node.n
-    if labels[node.rows[high - 1]] == label:
-        return high
-    if labels[node.rows[low]] != label:
-        return low
-    while low < high:
-        middle = (low + high) // 2
-        if labels[node.rows[middle]] == label:
-            low = middle + 1
-        else:
-            high = middle
-    return low
 
 
 cdef int find_classes(NodeSummary self, const Node* node) except -1 nogil:
@@ -350,20 +361,21 @@ cdef int find_means(NodeSummary self, const Node* node) except -1 nogil:
     cdef const int64_t* weights = stats.weights
     cdef double* values = <double*>reserve(&self.value_buffer, n * width, sizeof(double))
     cdef double first, value, offset, offsets, low, high, weight = stats.total[WEIGHT]
-    stats.n_targets, stats.is_scalar, self.values, self.spread = width, width == 1, values, 0
+    stats.n_targets, stats.is_scalar, self.values, stats.spread = width, width == 1, values, 0
     stats.residuals = <int64_t*>reserve(&self.residuals, n * width, sizeof(int64_t))
     for output in range(width):
         # The mean is taken about the first row, so that a large offset costs no digits and equal targets
         # give exactly their value.
         first = values[output] = source[node.rows[0] * width + output]
-        offsets = low = high = 0
+        offsets, low, high = 0, first, first
         for i in range(1, n):
             value = values[i * width + output] = source[node.rows[i] * width + output]
             offset = value - first
-            low, high = min(low, offset), max(high, offset)
+            low, high = min(low, value), max(high, value)
             offsets += offset if weights == NULL else offset * (weights[i] / weight)
         stats.estimates[output] = first + (offsets / n if weights == NULL else offsets)
-        stats.centres[output], self.spread = stats.estimates[output], max(self.spread, high - low)
+        stats.centres[output], stats.lowest[output] = stats.estimates[output], low
+        stats.spread = max(stats.spread, high - low)
         check_interrupt(self.pool, &self.work_done, 2 * n)
-    stats.is_pure = self.spread == 0
+    stats.is_pure = stats.spread == 0
     return 0

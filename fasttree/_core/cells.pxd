@@ -13,3 +13,8 @@ cdef const double* read_tile(
 cdef bint round_tile(
     const ColumnView* column, const int32_t* rows, Py_ssize_t start, Py_ssize_t n, float* rounded
 ) noexcept nogil
+
+
+cdef inline bint is_read_alone(const ColumnView* column) noexcept nogil:
+    """Whether a column is sparse or column-major, so that nothing is gained by reading it with others."""
+    return column.rows != NULL or -8 <= column.stride <= 8

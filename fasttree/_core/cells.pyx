@@ -1,7 +1,7 @@
 """Reads a dense column a tile at a time, with a loop for each type of cell.
 
-A tile is the cells of `rows[start : start + n]`, where n is at most TILE_ROWS. If `rows` is NULL, it stands
-for all of the table's rows in their own order.
+A tile is the cells of `rows[start : start + n]`. If `rows` is NULL, it stands for all of the table's rows in
+their own order. `round_tile` takes at most TILE_ROWS.
 """
 
 from libc.math cimport NAN
@@ -9,7 +9,7 @@ from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, u
 from libc.string cimport memcpy
 
 from fasttree._core.table cimport (
-    BOOL, FLOAT32, FLOAT64, INT8, INT16, INT32, INT64, UINT16, UINT32, UINT64, ColumnView,
+    BOOL, FLOAT32, FLOAT64, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, ColumnView,
 )
 
 ctypedef fused Cell:
@@ -91,6 +91,9 @@ cdef bint round_tile(
     cdef Py_ssize_t i
     if column.type == FLOAT32:
         convert(<const float*>column.cells, column.stride, rows, start, n, rounded)
+        return False
+    if column.type == UINT8:
+        convert(<const uint8_t*>column.cells, column.stride, rows, start, n, rounded)
         return False
     cdef const double* values = read_tile(column, rows, start, n, buffer)
     for i in range(n):

@@ -1,7 +1,6 @@
 """Runs the engine's splitter on a node that is known only by its histograms, and bounds each bin.
 
-The edge between two bins is a real cut, with exact sums. Each class's part of the gain, like a target's, is
-convex in the left side's sums, so over the sums that a bin allows it is greatest at a corner.
+The edge between two bins is a real cut, with exact sums. `_search/bins.pxd` bounds the cuts inside a bin.
 """
 
 cimport cython
@@ -15,6 +14,7 @@ from fasttree._core.enums cimport LEARN, ROWS, TARGET, WEIGHT
 from fasttree._core.thread_pool cimport ThreadPool
 from fasttree._criterion cimport BOUND_MARGIN, IN_ORDER, Moments, Request, evaluate_cut, is_allowed, start_pass
 from fasttree._growth.worker cimport default_side, may_survive_pruning, within_limits
+from fasttree._search.bins cimport Excess, max_gain_inside, may_be_cut
 from fasttree._search.context cimport Context, Params
 from fasttree._search.scanner cimport ColumnScanner
 from fasttree._splitter cimport Candidate, Splitter
@@ -156,7 +156,7 @@ cdef class HistogramSplitter:
         cdef BinRating[::1] of_bins = ratings
         with nogil:
             for i in range(scanner.columns.shape[0]):
-                self.splitter.evaluate(i, -INFINITY)
+                self.splitter.evaluate(i)
                 bound_bins(scanner, False, &of_bins[0])
         to_tie = max(self.splitter.min_gain, min(self.splitter.best, self.stats.loss) - 2 * self.stats.tie)
         ratings["to_beat"] = (to_tie - self.stats.bound_error) * self.stats.gain_unit
@@ -174,7 +174,7 @@ cdef class HistogramSplitter:
         with nogil:
             for i in range(of_columns.shape[0]):
                 scanner.require_weight(INT64_MAX, 0)  # A column that may be cut at all sets its own limit.
-                self.splitter.evaluate(i, -INFINITY)
+                self.splitter.evaluate(i)
                 if candidates[i].cut.gain > -INFINITY:
                     of_columns[i].bits, of_columns[i].ratio = candidates[i].bits, candidates[i].score
                 bound_bins(scanner, True, &of_bins[0])
@@ -219,6 +219,7 @@ cdef int bound_bins(BinScanner scanner, bint bounds_all, BinRating* ratings) exc
     cdef Py_ssize_t j
     cdef int missing_left
     cdef bint is_bounded
+    cdef Excess excess
     cdef double bound, unit = scanner.stats.gain_unit * (1 + BOUND_MARGIN)
     for j in range(scanner.first, scanner.first + scanner.n_bins):
         is_bounded = not scanner.is_unordered and (bounds_all or scanner.low[j] < scanner.high[j])
@@ -230,45 +231,8 @@ cdef int bound_bins(BinScanner scanner, bint bounds_all, BinRating* ratings) exc
         for j in range(scanner.first, scanner.first + scanner.n_bins):
             inside = &scanner.bins[j, 0]
             if ratings[j].bound < INFINITY and may_be_cut(scanner, left, inside):
-                bound = max_gain_inside(scanner, left, inside, scanner.positive[j]) * unit
+                excess = Excess(0, scanner.positive[j])
+                bound = max_gain_inside(scanner, left, inside, &excess) * unit
                 ratings[j].bound = max(ratings[j].bound, bound)
             add_sums(scanner.stats, inside, left)
     return 0
-
-
-cdef inline bint may_be_cut(BinScanner scanner, const int64_t* left, const int64_t* inside) noexcept nogil:
-    """Whether a cut inside a bin, or at its edges, might meet the size limits."""
-    cdef const int64_t* whole = scanner.whole
-    return (
-        min(left[ROWS] + inside[ROWS], whole[ROWS] - left[ROWS]) >= scanner.min_rows
-        and min(left[WEIGHT] + inside[WEIGHT], whole[WEIGHT] - left[WEIGHT]) >= scanner.min_weight
-    )
-
-
-cdef double max_gain_inside(
-    BinScanner scanner, const int64_t* left, const int64_t* inside, int64_t positive
-) noexcept nogil:
-    """No cut of a bin gains more. `positive` is the sum of the bin's positive weighted residuals."""
-    cdef const int64_t* whole = scanner.whole
-    cdef Py_ssize_t k
-    cdef int corner
-    cdef int64_t w, x, W = whole[WEIGHT]
-    cdef int64_t least = scanner.criterion.refuses_zero  # Under a deviance, a side's sum is at least this.
-    cdef double best, gain = 0
-    for k in range(TARGET, sums_width(scanner.stats)):
-        best = 0
-        for corner in range(4):
-            if scanner.stats.is_classification:
-                # All or none of this class go left, and all or none of the others.
-                x = left[k] + inside[k] * (corner & 1)
-                w = left[WEIGHT] + inside[k] * (corner & 1) + (inside[WEIGHT] - inside[k]) * (corner >> 1)
-                if not (0 < w < W and whole[k]):
-                    continue
-            else:  # The greatest or the least sum goes left, with the greatest or the least weight.
-                x = left[k] + (positive if corner & 1 else inside[k] - positive)
-                w = min(max(left[WEIGHT] + inside[WEIGHT] * (corner >> 1), 1), W - 1)
-                if scanner.criterion.needs_positive:
-                    x = min(max(x, least), whole[k] - least)
-            best = max(best, scanner.criterion.target_gain(W, whole[k], w, x))
-        gain += best
-    return gain

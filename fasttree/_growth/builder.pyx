@@ -6,22 +6,24 @@ is a subtree. A large one is split only once, and its two children go back to th
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.stdlib cimport free
 
-from fasttree._columns.node cimport Node, Segment, free_node, new_node, view_of
+from fasttree._columns.node cimport Node, Segment, Strided, bare_node, column_codes, free_node, view_of
+from fasttree._columns.partition cimport copy_node
 from fasttree._columns.presort cimport Presorted
+from fasttree._columns.shared cimport SharedColumns
 from fasttree._columns.stats cimport Targets
 from fasttree._core.arena cimport GrowingNode, NodeArena, blank_node, flatten, unflatten
-from fasttree._core.enums cimport LEFT, RIGHT
-from fasttree._core.memory cimport Buffer, extend
+from fasttree._core.enums cimport LEFT, RIGHT, SURROGATE
+from fasttree._core.memory cimport Buffer, extend, fetch_add
 from fasttree._core.table cimport TableView
 from fasttree._core.thread_pool cimport ThreadPool
 from fasttree._criterion cimport Criterion
 from fasttree._growth.local.rows cimport Rows, own
 from fasttree._growth.worker cimport Task, Worker, priority_of
-from fasttree._search.context cimport Context
-from fasttree._search.strategy cimport is_worth_threads, max_codes, may_weigh_by_class, should_pack
+from fasttree._search.context cimport PACK_SUBTREES, SHARE_COLUMNS, Context, count_use
+from fasttree._search.strategy cimport is_worth_threads, max_codes, may_share_columns, may_weigh_by_class, should_pack
 
 from queue import SimpleQueue
 
@@ -32,14 +34,20 @@ from fasttree._growth.local.search import LocalSearch
 
 @cython.final
 cdef class Builder:
-    """Presorts a dataset once, and grows trees on it or on parts of it."""
+    """Puts a dataset's columns in order once, and grows trees on its rows or on samples of them.
+
+    A sample is a count for each of the table's rows, by which its weight is multiplied.
+    """
 
     cdef TableView table
     cdef ThreadPool pool
     cdef Targets targets
     cdef Criterion criterion
+    cdef SharedColumns shared  # The columns are held in one of these two ways, and the other is None.
     cdef Presorted presorted
-    cdef double rows_per_weight  # turns a leaf's weight into rows of progress
+    cdef const int32_t[::1] rows
+    cdef const double[::1] weights  # by the table's row; None if nodes need none
+    cdef double rows_per_weight     # turns a leaf's weight into rows of progress
 
     def __cinit__(self, dataset, params, ThreadPool pool not None):
         cdef Py_ssize_t j, n_rows = len(dataset.rows), n_classes = dataset.n_classes
@@ -48,60 +56,106 @@ cdef class Builder:
         self.criterion = params.criterion.compile(
             max_count=max_count, n_outputs=dataset.n_outputs, negligible=params.negligible
         )
-        cdef Context context = Context(params, self.criterion, pool)
+        cdef Context context = self.context_for(params)
         by_class = weights_by_class(dataset) if may_weigh_by_class(context) else None
         self.targets = Targets(dataset.target, n_classes, by_class, params.class_factor)
-        weights = dataset.weights if by_class is None else None
-        limits = np.int32([max_codes(context, j, n_rows, n_classes) for j in range(context.n_columns)])
-        self.presorted = Presorted(self.table, dataset.rows, weights, pool, limits)
+        self.rows, self.weights = dataset.rows, dataset.weights if by_class is None else None
+        if may_share_columns(context, self.targets, n_rows):
+            count_use(context, SHARE_COLUMNS)
+            self.shared = SharedColumns(self.table, pool, params.n_levels)
+        else:
+            limits = np.int32([max_codes(context, j, n_rows, n_classes) for j in range(context.n_columns)])
+            self.presorted = Presorted(self.table, self.rows, self.weights, pool, limits)
+
+    cdef Context context_for(self, params, has_gaps=None):
+        return Context(params, self.criterion, self.pool, self.table, has_gaps, self.shared)
+
+    cdef Node root(self) except *:
+        """All the rows, in arrays that are not the caller's to change. With shared codes it has no weights."""
+        cdef Node root = bare_node(<int32_t*>&self.rows[0], NULL, self.rows.shape[0])
+        if self.shared is None and self.presorted is None:
+            raise ValueError("This builder has been used up.")
+        if self.shared is None:
+            return self.presorted.root[0]
+        root.codes, root.code_rows = &self.shared.codes, root.rows
+        root.segments, root.n_segments = self.shared.segments, self.shared.n_segments
+        return root
+
+    cdef int take_sample(self, Worker worker, const uint32_t[::1] counts) except -1:
+        """Give the worker's `current` task a node of its own, with these counts or with None all the rows."""
+        cdef Node root = self.root()
+        cdef uint8_t[::1] sides = None if counts is None else np.empty(root.n, np.uint8)
+        cdef Py_ssize_t i
+        cdef uint32_t most = 1
+        cdef bint is_weighted
+        cdef Node* node
+        with nogil:
+            for i in range(0 if counts is None else root.n):
+                sides[i], most = LEFT if counts[root.rows[i]] else RIGHT, max(most, counts[root.rows[i]])
+            is_weighted = self.weights is not None or most > 1
+            if counts is None:
+                worker.current.node = copy_node(&root, True, is_weighted)
+            else:
+                worker.copy_left(&root, &sides[0], is_weighted, &worker.current.node)
+            node = worker.current.node
+            for i in range(node.n if is_weighted else 0):
+                node.weights[i] = self.weight_of(node.rows[i]) * (1 if counts is None else counts[node.rows[i]])
+        return 0
+
+    cdef inline double weight_of(self, Py_ssize_t row) noexcept nogil:
+        if self.targets.class_weight != NULL:
+            return self.targets.class_weight[self.targets.labels[row]]
+        return 1 if self.weights is None else self.weights[row]
 
     def gaps(self):
         """The columns that have both known and missing values. Ask before the builder is used up."""
-        if self.presorted is None:
-            raise ValueError("This builder has been used up.")
-        return frozenset(np.flatnonzero(find_gaps(self.presorted.root, self.table.n_columns)).tolist())
+        cdef Node root = self.root()
+        return frozenset(np.flatnonzero(find_gaps(&root, self.table)).tolist())
 
-    def grow(self, params, const uint8_t[::1] keep=None, bint for_scoring=False):
-        """Grow a tree, and return its arrays. Without `keep`, it consumes the presorted columns.
+    def grow(self, params, const uint32_t[::1] counts=None, bint for_scoring=False):
+        """Grow a tree, and return its arrays. Without `counts`, it may use up the builder.
 
-        `keep` marks the table's rows to grow on, which are copied out of the presorted columns. A tree
-        grown `for_scoring` has only the surrogates that the dataset's own rows could need.
+        Shared codes are only read, so any number of threads may grow trees on them at once. A tree grown
+        `for_scoring` has only the surrogates that the dataset's own rows could need.
         """
-        if self.presorted is None:
-            raise ValueError("This builder has been used up.")
+        cdef Node all_rows = self.root()
         cdef Presorted presorted = self.presorted
-        has_gaps = find_gaps(presorted.root, self.table.n_columns) if for_scoring else None
-        cdef Growth growth = Growth(self, Context(params, self.criterion, self.pool, self.table, has_gaps))
+        has_gaps = find_gaps(&all_rows, self.table) if for_scoring and params.missing == SURROGATE else None
+        cdef Growth growth = Growth(self, self.context_for(params, has_gaps))
         cdef Task* task = &growth.leader.current
         cdef GrowingNode root = blank_node()
         task[0] = Task(NULL, &root, NULL, 0, 0, 0, params.seed, params.lower, params.upper, 0, 0)
         if params.first_split is not None:
             unflatten(params.first_split.nodes, params.first_split.levels, growth.leader.arena, &root)
-        if keep is not None:
-            copy_kept_rows(growth.leader, presorted.root, keep)
+        if counts is not None or presorted is None:
+            self.take_sample(growth.leader, counts)
         elif params.max_depth == 0:
-            task.node = new_node(0)
-            task.node[0] = presorted.root[0]
-            task.node.n_segments = 0
+            task.node = copy_node(&all_rows, False, False)
         else:
             self.presorted, task.node, presorted.root = None, presorted.root, NULL
         n_values, arenas = growth.leader.n_values, growth.arenas
         growth.run()
         growth = presorted = None  # The columns and the scratch are freed before the arrays are made.
+        if counts is None and params.max_depth:
+            self.shared = None
         return flatten(&root, arenas, n_values, not self.targets.n_classes and n_values == 1)
 
-    def local_search(self, params, const uint8_t[::1] keep=None, **objective):
-        """A search over the rows that `keep` marks, or over all. The presorted columns stay as they are."""
-        cdef Context context = Context(params, self.criterion, self.pool, self.table)
+    def local_search(self, params, const uint32_t[::1] counts=None, **objective):
+        """A search over a sample of the rows, or over all. The columns stay as they are."""
+        cdef Context context = self.context_for(params)
         helpers = [Worker(context, self.targets, 0) for _ in range(self.pool.n_helpers)]
         cdef Worker worker = Worker(context, self.targets, 0, helpers)
+        return LocalSearch(worker, self.rows_for(worker, counts), self.presorted, self.table, params, **objective)
+
+    cdef Rows rows_for(self, Worker worker, const uint32_t[::1] counts):
+        """A node that is only read, or copied."""
         cdef Rows rows = own(NULL, 0)
-        if keep is None:
+        if counts is None and self.presorted is not None:
             rows.node = view_of(self.presorted.root)
         else:
-            copy_kept_rows(worker, self.presorted.root, keep)
+            self.take_sample(worker, counts)
             rows.node, worker.current.node = worker.current.node, NULL
-        return LocalSearch(worker, rows, self.presorted, self.table, params, **objective)
+        return rows
 
     def best_stumps(self, params):
         """The best split of the whole dataset on each column that has one, and the score that ranks it.
@@ -109,8 +163,9 @@ cdef class Builder:
         Each split is given as the arrays of a stump, in which only the root is filled in. A score is a gain
         ratio, or else in the units of the stump's gain.
         """
-        cdef Worker worker = Worker(Context(params, self.criterion, self.pool, self.table), self.targets, 0)
-        cdef const Node* root = self.presorted.root
+        cdef Worker worker = Worker(self.context_for(params), self.targets, 0)
+        cdef Rows rows = self.rows_for(worker, None)
+        cdef const Node* root = rows.node
         cdef GrowingNode stump = blank_node()
         cdef NodeArena arena
         cdef Py_ssize_t i
@@ -146,24 +201,21 @@ cdef weights_by_class(dataset):
     return by_class
 
 
-cdef int copy_kept_rows(Worker worker, const Node* root, const uint8_t[::1] keep) except -1:
-    cdef uint8_t[::1] sides = np.empty(root.n, np.uint8)
-    cdef Py_ssize_t i
-    with nogil:
-        for i in range(root.n):
-            sides[i] = LEFT if keep[root.rows[i]] else RIGHT
-        return worker.copy_left(root, &sides[0], &worker.current.node)
-
-
-cdef find_gaps(const Node* root, Py_ssize_t n_columns):
-    cdef uint8_t[::1] has_gaps = np.zeros(n_columns, np.uint8)
+cdef find_gaps(const Node* root, TableView table):
+    cdef uint8_t[::1] has_gaps = np.zeros(table.n_columns, np.uint8)
     cdef const Segment* segment
-    cdef Py_ssize_t i
+    cdef Strided column
+    cdef Py_ssize_t i, row, n_missing
     for i in range(root.n_segments):
         segment = &root.segments[i]
         has_gaps[segment.column] = (
             segment.n_known < segment.length if segment.dictionary == NULL else segment.dictionary.has_missing
         )
+        if has_gaps[segment.column] and root.codes != NULL and root.n < table.n_rows:  # Rows of no weight have codes too.
+            column, n_missing = column_codes(root, i), 0
+            for row in range(root.n):
+                n_missing += column.codes[root.rows[row] * column.stride] == segment.dictionary.n_known
+            has_gaps[segment.column] = 0 < n_missing < root.n
     return has_gaps
 
 
@@ -229,11 +281,18 @@ cdef int advance(Worker worker, Tasks stack) except -1 nogil:
     cdef Py_ssize_t below = stack.n - 1
     cdef Task* task = &stack.items[below]
     cdef bint has_split = task.split != NULL or task.tree_node.split != NULL
-    if has_split or not should_pack(worker.context, worker.targets, task.node):
+    if has_split or not should_pack(worker.context, task.node):
         return step(worker, stack)
+    count_use(worker.context, PACK_SUBTREES)
+    worker.unpacked = view_of(task.node)
+    task.node, worker.unpacked = worker.unpacked, task.node
+    if task.node.block != NULL:
+        fetch_add(task.node.block, -1)
     worker.splitter.rank_matrix.pack(task.node)
     while stack.n > below:
         step(worker, stack)
+    free_node(worker.unpacked)
+    worker.unpacked = NULL
     return 0
 
 

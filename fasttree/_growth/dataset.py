@@ -116,7 +116,7 @@ class Dataset(DatasetSummary):
     def mask_of(self, rows: np.ndarray | None) -> np.ndarray | None:
         if rows is None:
             return None
-        mask = np.zeros(self.table.n_rows, np.uint8)
+        mask = np.zeros(self.table.n_rows, np.uint32)
         mask[rows] = True
         return mask
 

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t
 
-from fasttree._columns.node cimport Node
+from fasttree._columns.node cimport Node, bare_node
 from fasttree._columns.stats cimport NodeSummary, Targets, impurity_of
 from fasttree._core.thread_pool cimport ThreadPool
 from fasttree._criterion cimport Criterion
@@ -23,7 +23,7 @@ def measure_ranges(
     cdef bint is_weighted = np.ptp(weights) > 0
     cdef double[:, ::1] estimates = np.zeros((len(starts), n_outputs))
     cdef double[::1] impurities = np.zeros(len(starts))
-    cdef Node node = Node(NULL, NULL, NULL, NULL, NULL, 0, 0)
+    cdef Node node = bare_node(NULL, NULL, 0)
     with nogil:
         for i in range(starts.shape[0]):
             if starts[i] == stops[i]:

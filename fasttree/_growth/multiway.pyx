@@ -89,7 +89,7 @@ cdef inline int64_t bin_weight(ColumnScanner scanner, Py_ssize_t index) noexcept
 cdef class ID3Splitter(Splitter):
     """The column with the best gain or gain ratio, missing being one more level; the first on a tie."""
 
-    cdef int evaluate(self, Py_ssize_t index, double expected) except -1 nogil:
+    cdef int evaluate(self, Py_ssize_t index) except -1 nogil:
         cdef const NodeStats* stats = self.search.stats
         cdef Candidate* candidate = &self.candidates[index]
         cdef Py_ssize_t i
@@ -147,7 +147,7 @@ cdef class C45Splitter(Splitter):
         self.stats.tie = EPSILON * stats.sample_weight / stats.gain_unit
         return Splitter.start(self, node, &self.stats, n_columns, seed, lower, upper)
 
-    cdef int evaluate(self, Py_ssize_t index, double expected) except -1 nogil:
+    cdef int evaluate(self, Py_ssize_t index) except -1 nogil:
         load_column(self.scanner, index)
         if not self.scanner.is_unordered:
             if self.context.params.min_gap > 0:

@@ -20,13 +20,19 @@ class Tuning:
     """
 
     instruction_set: str = INSTRUCTION_SETS[0]
-    skip_blocks: bool = True  # Pass over blocks of rows that cannot hold the best cut.
-    bound_columns: bool = True  # Scan only the columns that their gain bound cannot rule out.
-    encode_columns: bool = True  # Keep a column with few values as a code for each row, not sorted.
-    pack_subtrees: bool = True  # Search all the columns of a small subtree at once, in a rank matrix.
-    pack_without_vectors: bool = False  # Do so even where the kernels are scalar, which is slower.
-    max_packed_class_rows: int = 64  # the most rows in such a subtree, for classification
-    max_packed_value_rows: int = 32  # and for regression
+    # The switches of the fast paths.
+    share_columns: bool = True  # Encode the columns once as bytes, which no split moves.
+    screen_columns: bool = True  # Bound all those columns together, and scan only the ones that may win.
+    subtract_histograms: bool = True  # Count only the smaller child's rows.
+    sort_lanes: bool = True  # Screen a small node by sorting its rows, not by histograms.
+    use_windows: bool = True  # Scan only the cuts of a column that the screen has left.
+    pack_subtrees: bool = True  # Grow a small subtree on exact ranks of its rows.
+    sort_subtrees: bool = True  # Sort a node's columns for good where their bins have become too coarse.
+    encode_columns: bool = True  # Keep a node's own column of few values as codes, not sorted.
+    skip_blocks: bool = True  # Pass over blocks of sorted rows that cannot hold the best cut.
+    uses: np.ndarray | None = None  # int64 for each switch, in order, to count how often its path runs
+    max_packed_rows: int = 255  # the most rows in a packed subtree
+    max_sorts: float = 1.0  # Bins are too coarse once a node's cells have been sorted this often.
     rows_per_code: int = 8  # An ordered column is encoded only if it has this many rows for each value.
     max_cached_rows: int = 100_000  # A larger node computes its rows' new ids, rather than look them up.
     min_parallel_cells: int = 400_000  # Less work than this is not worth waking other threads for.

@@ -45,6 +45,7 @@ cdef class Worker:
     cdef Task current
     cdef Task[2] halves  # what `partition` made of `current`
     cdef Partition moving
+    cdef Node* unpacked  # While a packed subtree grows, this node holds its arrays.
     cdef Buffer sides
     cdef double rows_per_weight, rows_done
     cdef int64_t work_done
@@ -53,7 +54,7 @@ cdef class Worker:
     cdef int measure(self, const Node* node) except -1 nogil
     cdef int find_split(self, Task* task) except -1 nogil
     cdef int partition(self) except -1 nogil
-    cdef int copy_left(self, const Node* node, const uint8_t* sides, Node** result) except -1 nogil
+    cdef int copy_left(self, const Node* node, const uint8_t* sides, bint weighted, Node** result) except -1 nogil
     cdef int split_by(
         self, const Node* node, const uint8_t* sides, int32_t depth, bint keeps_columns, Node** left,
         Node** right,

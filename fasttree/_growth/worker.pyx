@@ -7,27 +7,29 @@ rows are divided, the branches that will be leaves are finished first, and the h
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
 from libc.stdlib cimport free
-from libc.string cimport memset
 
-from fasttree._columns.node cimport Node, Segment, drop_empty_segments, find_segment, free_node, view_of
+from fasttree._columns.node cimport Node, drop_empty_segments, free_node, view_of
 from fasttree._columns.partition cimport Partition, Partitioner
+from fasttree._columns.shared cimport with_own_segments
+from fasttree._columns.sides cimport Halves, mark_sides
 from fasttree._columns.stats cimport NodeStats, NodeSummary, Targets, impurity_of, is_pure, scalar_sum
 from fasttree._core.arena cimport Count, GrowingNode, NodeArena, children_of, counts_of
-from fasttree._core.enums cimport DIVIDE, LEARN, LEFT, RIGHT, SURROGATE, THRESHOLD, UNKNOWN, WEIGHT
+from fasttree._core.enums cimport DIVIDE, LEARN, LEFT, SURROGATE, UNKNOWN, WEIGHT
 from fasttree._core.hashing cimport mix
 from fasttree._core.memory cimport fetch_add, reserve
-from fasttree._core.split cimport Split, apply_condition, fall_back
-from fasttree._core.table cimport ColumnView, prefetch_cells, value_of
+from fasttree._core.split cimport Split, fall_back
+from fasttree._core.table cimport ColumnView, prefetch_cells
 from fasttree._core.thread_pool cimport PerThread, check_interrupt
 from fasttree._growth.branches cimport BranchRows
 from fasttree._growth.surrogates cimport SurrogateSearch
-from fasttree._search.context cimport Context, Params
-from fasttree._search.rank_matrix cimport split_packed
+from fasttree._search.code_scanner cimport CodeScanner
+from fasttree._search.context cimport SORT_SUBTREES, Context, Params, count_use
+from fasttree._search.node_histograms cimport hand_down
 from fasttree._search.scanner cimport ColumnScanner
-from fasttree._search.strategy cimport is_worth_threads
-from fasttree._simd.kernels cimport NEW_VALUE, ROW_MASK
+from fasttree._search.screen cimport Screen
+from fasttree._search.strategy cimport is_worth_threads, should_sort
 
 from fasttree._growth.multiway import C45Splitter, ID3Splitter
 from fasttree._search.medians import MedianScanner
@@ -37,7 +39,6 @@ SPLITTERS = Splitter, ID3Splitter, C45Splitter  # in the order of `Algorithm`
 
 cdef enum:
     PREFETCHED_ROWS = 64
-    NEITHER = 4  # the side of a row whose branch is in neither half; it shares no bit with UNKNOWN
 
 
 @cython.final
@@ -51,11 +52,14 @@ cdef class Worker:
         self, Context context not None, Targets targets not None, double rows_per_weight, helpers=()
     ):
         scanner_type = MedianScanner if context.criterion.uses_medians else ColumnScanner
+        screen = None
+        if context.shared is not None:
+            scanner_type, screen = CodeScanner, Screen(context, targets, len(helpers) > 0)
         self.context, self.targets, self.rows_per_weight = context, targets, rows_per_weight
         self.summary, self.surrogates = NodeSummary(targets, context.pool), SurrogateSearch(context)
         scanner = scanner_type(context, context.criterion)
         splitters = [(<Worker>helper).splitter for helper in helpers]
-        self.splitter = SPLITTERS[<int>context.params.algorithm](context, scanner, splitters)
+        self.splitter = SPLITTERS[<int>context.params.algorithm](context, scanner, splitters, screen)
         self.partitioner = Partitioner(context.instruction_set, context.tuning.max_cached_rows)
         self.helpers = PerThread([(<Worker>helper).partitioner for helper in helpers]) if helpers else None
         self.arena, self.branch_rows = NodeArena(), BranchRows()
@@ -72,8 +76,9 @@ cdef class Worker:
         free_node(self.halves[1].node)
         free_node(self.moving.left)
         free_node(self.moving.right)
+        free_node(self.unpacked)
         self.current.node = self.halves[0].node = self.halves[1].node = NULL
-        self.moving.left = self.moving.right = NULL
+        self.moving.left = self.moving.right = self.unpacked = NULL
 
     cdef int measure(self, const Node* node) except -1 nogil:
         """Fill in `summary.stats`."""
@@ -85,6 +90,8 @@ cdef class Worker:
         cdef const NodeStats* stats = &self.summary.stats
         cdef GrowingNode* tree_node = task.tree_node
         cdef const Params* params = &self.context.params
+        if task.node.n_segments and should_sort(self.context, task.node):
+            sort_node(self, task)
         cdef Node* node = task.node
         self.measure(node)
         tree_node.n_rows, tree_node.weight = node.n, stats.sample_weight
@@ -95,6 +102,8 @@ cdef class Worker:
             self.splitter.start(node, stats, node.n_segments, task.seed, task.lower, task.upper)
             self.splitter.evaluate_features(-INFINITY)
             self.splitter.choose(self.arena, &task.split)
+            if node.codes != NULL and (<CodeScanner>self.splitter.scanner).n_sorted:
+                node.n_sorts += <double>(<CodeScanner>self.splitter.scanner).n_sorted / node.n / node.n_segments
         store_estimates(self, task)
         if task.split != NULL:
             task.first, task.stop = 0, task.split.n_children
@@ -109,17 +118,17 @@ cdef class Worker:
         cdef uint8_t* sides = <uint8_t*>reserve(&self.sides, task.node.n, 1)
         if make_halves(self, sides) and not self.context.params.max_leaves:
             self.halves[0], self.halves[1] = self.halves[1], self.halves[0]
-        if task.node.n > PREFETCHED_ROWS:
+        if task.node.n > PREFETCHED_ROWS and self.context.shared is None:
             prefetch_rows(self, self.halves[0].node)
             prefetch_rows(self, self.halves[1].node)
         free_node(task.node)
         task.node = NULL
         return 0
 
-    cdef int copy_left(self, const Node* node, const uint8_t* sides, Node** result) except -1 nogil:
+    cdef int copy_left(self, const Node* node, const uint8_t* sides, bint weighted, Node** result) except -1 nogil:
         """Copy the rows that `sides` marks LEFT into a node of their own."""
         self.moving.parent = node
-        self.partitioner.copy_rows(&self.moving, sides, LEFT, LEFT)
+        self.partitioner.copy_rows(&self.moving, sides, LEFT, LEFT, weighted)
         move_segments(self)
         result[0], self.moving.left = self.moving.left, NULL
         return 0
@@ -193,6 +202,14 @@ cdef inline bint may_split(Worker self, const Node* node, int32_t depth) noexcep
     return weight >= params.min_split_weight
 
 
+cdef int sort_node(Worker self, Task* task) except -1 nogil:
+    count_use(self.context, SORT_SUBTREES)
+    cdef Node* node = with_own_segments(task.node, self.context.columns, (<CodeScanner>self.splitter.scanner).sorter)
+    free_node(task.node)
+    task.node = node
+    return 0
+
+
 cdef inline void prefetch_rows(Worker self, const Node* node) noexcept nogil:
     """Start fetching a small subtree's rows, if each row's cells lie side by side in the table.
 
@@ -213,7 +230,9 @@ cdef int make_halves(Worker self, uint8_t* sides) except -1 nogil:
     cdef Py_ssize_t i
     task.tree_node.split = split
     self.halves[0], self.halves[1] = half_of(task, task.first, middle), half_of(task, middle, task.stop)
-    cdef bint some_unknown = mark_sides(node, split, self.halves, columns, sides)
+    cdef bint some_unknown = mark_sides(
+        node, split, Halves(self.halves[0].first, self.halves[0].stop, self.halves[1].first, self.halves[1].stop), columns, sides
+    )
     if some_unknown and split.missing == DIVIDE:
         return divide_rows(self, sides)
     if self.context.params.missing == SURROGATE:
@@ -255,91 +274,12 @@ cdef inline double share_of(const Split* split, const Task* half) noexcept nogil
     return share
 
 
-cdef inline uint8_t side_of(const Split* split, const Task* halves, double value) noexcept nogil:
-    cdef int32_t branch = apply_condition(&split.condition, value)
-    if branch < 0:
-        return UNKNOWN
-    cdef uint8_t side = branch >= halves[1].first
-    return side if halves[side].first <= branch < halves[side].stop else NEITHER
-
-
-cdef bint mark_sides(
-    const Node* node, const Split* split, const Task* halves, const ColumnView* columns, uint8_t* sides
-) noexcept nogil:
-    """Mark the rows of the first half LEFT, and those of the second RIGHT. True if any row is UNKNOWN."""
-    cdef const Segment* segment = find_segment(node, split.condition.feature)
-    cdef const ColumnView* column = &columns[split.condition.feature]
-    cdef Py_ssize_t i, n = node.n
-    cdef uint8_t seen = 0
-    if split.condition.kind == THRESHOLD and split.position < 0:  # It was forced, so no scan has placed it.
-        for i in range(n):
-            sides[i] = side_of(split, halves, value_of(column, node.rows[i]))
-    elif segment.dictionary != NULL:
-        mark_codes(segment, split, halves, sides)
-    else:
-        mark_sorted(node, segment, column, split, halves, sides)
-        return segment.n_known < segment.length
-    for i in range(n):
-        seen |= sides[i]
-    return seen & UNKNOWN != 0
-
-
-cdef inline void mark_codes(
-    const Segment* segment, const Split* split, const Task* halves, uint8_t* sides
-) noexcept nogil:
-    cdef const uint8_t* codes = <const uint8_t*>segment.data
-    cdef Py_ssize_t i, n = segment.length
-    cdef uint8_t last_left = split.position - 1, last_known = segment.dictionary.n_known - 1
-    cdef uint8_t[257] side_of_code
-    if split.condition.kind == THRESHOLD:
-        for i in range(n):
-            sides[i] = (codes[i] > last_left) + (codes[i] > last_known)  # LEFT, RIGHT or UNKNOWN
-    elif n < segment.dictionary.n_known:
-        for i in range(n):
-            sides[i] = side_of(split, halves, segment.dictionary.values[codes[i]])
-    else:
-        for i in range(segment.dictionary.n_known + 1):
-            side_of_code[i] = side_of(split, halves, segment.dictionary.values[i])
-        for i in range(n):
-            sides[i] = side_of_code[codes[i]]
-
-
-cdef inline void mark_sorted(
-    const Node* node, const Segment* segment, const ColumnView* column, const Split* split,
-    const Task* halves, uint8_t* sides,
-) noexcept nogil:
-    cdef const uint32_t* indices = <const uint32_t*>segment.data
-    cdef Py_ssize_t i, n_zeros = node.n - segment.length, n_left = split.position
-    cdef uint8_t side = LEFT
-    if split.condition.kind != THRESHOLD:
-        for i in range(segment.n_known):
-            if indices[i] & NEW_VALUE:
-                side = side_of(split, halves, value_of(column, node.rows[indices[i] & ROW_MASK]))
-            sides[indices[i] & ROW_MASK] = side
-    # One side is filled in, and only the other is visited. A sparse column's zeros have no indices to visit.
-    elif n_left > segment.n_negative if n_zeros else 2 * n_left > node.n:
-        memset(sides, LEFT, node.n)
-        for i in range(n_left - n_zeros, segment.n_known):
-            sides[indices[i] & ROW_MASK] = RIGHT
-    else:
-        memset(sides, RIGHT, node.n)
-        for i in range(n_left):
-            sides[indices[i] & ROW_MASK] = LEFT
-    for i in range(segment.n_known, segment.length):
-        sides[indices[i] & ROW_MASK] = UNKNOWN
-
-
 cdef int split_in_place(Worker self, const uint8_t* sides) except -1 nogil:
-    cdef bint is_packed = self.current.node.packed_rows != NULL
     self.moving.parent = self.current.node
-    if is_packed:
-        split_packed(&self.moving, sides)
-    else:
-        self.partitioner.split_rows(&self.moving, sides)
+    self.partitioner.split_rows(&self.moving, sides)
     drop_segments_if_leaf(self, &self.halves[0], self.moving.left)
     drop_segments_if_leaf(self, &self.halves[1], self.moving.right)
-    if not is_packed:
-        move_segments(self)
+    move_segments(self)
     self.halves[0].node, self.halves[1].node = self.moving.left, self.moving.right
     self.moving.left = self.moving.right = NULL
     return 0
@@ -397,7 +337,7 @@ cdef int copy_half(Worker self, const uint8_t* sides, int side) except -1 nogil:
     cdef bint takes_missing = share > self.context.params.negligible
     cdef Py_ssize_t i
     self.moving.parent = self.current.node
-    self.partitioner.copy_rows(&self.moving, sides, side, UNKNOWN if takes_missing else side)
+    self.partitioner.copy_rows(&self.moving, sides, side, UNKNOWN if takes_missing else side, takes_missing)
     if takes_missing and share != 1:
         for i in range(self.moving.parent.n):
             if sides[i] == UNKNOWN:
@@ -428,6 +368,10 @@ cdef int move_segments(Worker self) except -1 nogil:
     cdef const Node* parent = self.moving.parent
     cdef Py_ssize_t stop, start = 0
     cdef SegmentJob job
+    if parent.codes != NULL:  # Shared segments stay where they are.
+        if parent.histograms != NULL and self.moving.right != NULL:
+            hand_down(self.context, self.targets, <Node*>parent, self.moving.left, self.moving.right, self.helpers is not None)
+        return 0
     if self.moving.left.n_segments == 0 and (self.moving.right == NULL or self.moving.right.n_segments == 0):
         return 0
     if self.helpers is not None and is_worth_threads(self.context, parent.n, parent.n_segments):

@@ -1,7 +1,9 @@
 cimport cython
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
 
+from fasttree._columns.shared cimport SharedColumns
 from fasttree._core.enums cimport Algorithm, Missing
+from fasttree._core.memory cimport fetch_add
 from fasttree._core.table cimport ColumnView
 from fasttree._core.thread_pool cimport ThreadPool
 from fasttree._criterion cimport Criterion
@@ -20,8 +22,16 @@ cdef struct Params:
 
 
 cdef struct Tuning:
-    bint skip_blocks, bound_columns, encode_columns, pack_subtrees, pack_without_vectors
-    int64_t max_packed_class_rows, max_packed_value_rows, rows_per_code, max_cached_rows, min_parallel_cells
+    bint share_columns, screen_columns, subtract_histograms, sort_lanes, use_windows, pack_subtrees, sort_subtrees
+    bint encode_columns, skip_blocks
+    int64_t max_packed_rows, rows_per_code, max_cached_rows, min_parallel_cells
+    double max_sorts
+
+
+cdef enum Path:
+    # The fast paths, in the order of their switches in `Tuning`.
+    SHARE_COLUMNS, SCREEN_COLUMNS, SUBTRACT_HISTOGRAMS, SORT_LANES, USE_WINDOWS, PACK_SUBTREES, SORT_SUBTREES
+    ENCODE_COLUMNS, SKIP_BLOCKS
 
 
 @cython.final
@@ -37,4 +47,11 @@ cdef class Context:
     cdef const int32_t* n_levels    # each column's unordered levels, or -1 if it is ordered
     cdef const int8_t* direction    # each column's monotonic constraint; NULL if there is none
     cdef const uint8_t* has_gaps    # whether each column has missing values; NULL unless grown `for_scoring`
+    cdef SharedColumns shared       # None if the nodes have only segments of their own
+    cdef int64_t* uses              # how often each Path has run; NULL unless a test counts that
     cdef tuple arrays               # keeps alive what the pointers above point into
+
+
+cdef inline void count_use(Context context, Path path) noexcept nogil:
+    if context.uses != NULL:
+        fetch_add(&context.uses[<int>path], 1)

@@ -4,6 +4,7 @@ from fasttree._columns.histogram cimport Histogram
 from fasttree._columns.node cimport Node, Segment
 from fasttree._columns.stats cimport NodeStats
 from fasttree._core.arena cimport NodeArena
+from fasttree._core.hashing cimport mix
 from fasttree._core.memory cimport Buffer
 from fasttree._core.sort cimport Ranked
 from fasttree._core.split cimport Condition
@@ -20,6 +21,19 @@ cdef struct NodeSearch:
     uint64_t seed
     int64_t min_rows, min_weight  # on each side
     double lower, upper           # monotonic bounds on the estimates
+
+
+cdef enum WindowKind:
+    ANY_CUT  # The screen has ruled none out.
+    ONE_CUT  # Only the cut after the code `first`, with the missing rows on the side given.
+    CODES    # Only the cuts inside or just after the bins from `first` to `last`.
+
+
+cdef struct Window:
+    # The cuts of a column of shared codes that may win.
+    WindowKind kind
+    int32_t first, last
+    bint missing_left
 
 
 cdef class ColumnScanner(Scan):
@@ -67,4 +81,9 @@ cdef class ColumnScanner(Scan):
     cdef double highest_at(self, Py_ssize_t position) noexcept nogil
 
 
-cdef uint64_t column_seed(ColumnScanner scanner) noexcept nogil
+cdef inline uint64_t seed_of(uint64_t node_seed, int32_t column) noexcept nogil:
+    return mix(~node_seed, column)
+
+
+cdef inline uint64_t column_seed(ColumnScanner scanner) noexcept nogil:
+    return seed_of(scanner.node_seed, scanner.segment.column)

@@ -6,7 +6,7 @@ zeros count.
 """
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
@@ -15,7 +15,6 @@ from fasttree._columns.node cimport count_values
 from fasttree._columns.stats cimport NodeStats, add_sums, subtract_sums, sums_width
 from fasttree._core.arena cimport NodeArena
 from fasttree._core.enums cimport LEARN, LEFT, ROWS
-from fasttree._core.hashing cimport mix
 from fasttree._core.memory cimport reserve
 from fasttree._core.sort cimport Ranked
 from fasttree._core.split cimport Condition, Level
@@ -24,7 +23,7 @@ from fasttree._criterion cimport BEST, Criterion, Cut, Request, evaluate_cut, st
 from fasttree._search.context cimport Context
 from fasttree._search.cuts cimport scan_bins, scan_sorted
 from fasttree._search.subsets cimport MAX_EXHAUSTIVE_LEVELS, NO_ORDER, SubsetSearch
-from fasttree._search.thresholds cimport midpoint, random_threshold, set_threshold
+from fasttree._search.thresholds cimport midpoint, random_share, random_threshold, set_threshold
 from fasttree._simd.kernels cimport ROW_MASK
 
 
@@ -224,10 +223,6 @@ cdef class ColumnScanner(Scan):
         return self.lowest_at(position)
 
 
-cdef uint64_t column_seed(ColumnScanner scanner) noexcept nogil:
-    return mix(~scanner.node_seed, scanner.segment.column)
-
-
 cdef inline Py_ssize_t count_bins(ColumnScanner self) noexcept nogil:
     """When their side is learnt, the missing rows are one more level."""
     return self.histogram.n_bins + (self.missing[ROWS] != 0 and self.context.params.missing == LEARN)
@@ -254,7 +249,7 @@ cdef int scan_missing_sides(ColumnScanner self, Request request) except -1 nogil
 
 cdef inline double draw_threshold(ColumnScanner self) noexcept nogil:
     cdef Py_ssize_t last = self.segment.n_known + self.n_zeros - 1
-    return random_threshold(self.lowest_at(0), self.lowest_at(last), column_seed(self))
+    return random_threshold(self.lowest_at(0), self.lowest_at(last), random_share(column_seed(self)))
 
 
 cdef int try_random_cut(ColumnScanner self) except -1 nogil:

@@ -29,9 +29,12 @@ cdef inline double nearest_decimal(double middle, double low, double high) noexc
     return decimal if fabs(decimal - middle) <= 3e-16 * size and low <= decimal < high else middle
 
 
-cdef inline double random_threshold(double least, double greatest, uint64_t seed) noexcept nogil:
+cdef inline double random_share(uint64_t seed) noexcept nogil:
+    return (seed >> 11) * 2.0 ** -53
+
+
+cdef inline double random_threshold(double least, double greatest, double share) noexcept nogil:
     """Uniform from the least value up to, but not including, the greatest."""
-    cdef double share = (seed >> 11) * 2.0 ** -53
     cdef double threshold = max(least, -DBL_MAX) * (1 - share) + min(greatest, DBL_MAX) * share
     return threshold if least <= threshold < greatest else least
 

@@ -16,20 +16,21 @@ typedef __m256i Vector;
 
 /* These casts only reinterpret the bits, and cost nothing. */
 #define F32(intrinsic, a, b) _mm256_castps_si256(intrinsic(_mm256_castsi256_ps(a), _mm256_castsi256_ps(b)))
-#define F64(intrinsic, a, b) _mm256_castpd_si256(intrinsic(_mm256_castsi256_pd(a), _mm256_castsi256_pd(b)))
-#define GREATER_PD(a, b) _mm256_cmp_pd(a, b, _CMP_GT_OQ)
+#define EVEN_PS(a, b) _mm256_shuffle_ps(a, b, 0x88)
+#define ODD_PS(a, b) _mm256_shuffle_ps(a, b, 0xDD)
 
 #define count_bits _mm_popcnt_u32
 #define load(source) _mm256_loadu_si256((const __m256i *)(source))
 #define store(target, a) _mm256_storeu_si256((__m256i *)(target), a)
 
 #define splat_i8 _mm256_set1_epi8
-#define splat_i16 _mm256_set1_epi16
 #define splat_i32 _mm256_set1_epi32
 #define splat_f32(value) _mm256_castps_si256(_mm256_set1_ps(value))
-#define splat_f64(value) _mm256_castpd_si256(_mm256_set1_pd(value))
-#define splat_last_i32(a) _mm256_permutevar8x32_epi32(a, splat_i32(7))
 #define widen_i32(bytes) _mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i *)(bytes)))
+#define widen_u32(bytes) _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)(bytes)))
+#define sqrt_f32(a) _mm256_castps_si256(_mm256_sqrt_ps(_mm256_castsi256_ps(a)))
+#define even_lanes(a, b) F32(EVEN_PS, a, b)
+#define odd_lanes(a, b) F32(ODD_PS, a, b)
 #define to_f32(a) _mm256_castps_si256(_mm256_cvtepi32_ps(a))
 
 #define bit_and _mm256_and_si256
@@ -37,36 +38,24 @@ typedef __m256i Vector;
 #define bit_clear(a, b) _mm256_andnot_si256(b, a)
 #define blend(mask, yes, no) _mm256_blendv_epi8(no, yes, mask)
 #define shift_left_i32 _mm256_sllv_epi32
+#define shift_up_i32 _mm256_slli_epi32
+#define shift_down_i32 _mm256_srli_epi32
 #define top_bits_i8(a) ((uint32_t)_mm256_movemask_epi8(a))
 #define top_bits_i32(a) ((unsigned)_mm256_movemask_ps(_mm256_castsi256_ps(a)))
 
-#define equal_i8 _mm256_cmpeq_epi8
 #define greater_i8 _mm256_cmpgt_epi8
-#define greater_i16 _mm256_cmpgt_epi16
 #define greater_i32 _mm256_cmpgt_epi32
 #define sub_i8 _mm256_sub_epi8
-#define sub_i16 _mm256_sub_epi16
 #define sub_i32 _mm256_sub_epi32
-#define sub_i64 _mm256_sub_epi64
 #define add_i32 _mm256_add_epi32
+#define equal_i32 _mm256_cmpeq_epi32
+#define min_i32 _mm256_min_epi32
 #define max_i32 _mm256_max_epi32
 
 #define add_f32(a, b) F32(_mm256_add_ps, a, b)
 #define sub_f32(a, b) F32(_mm256_sub_ps, a, b)
 #define mul_f32(a, b) F32(_mm256_mul_ps, a, b)
 #define div_f32(a, b) F32(_mm256_div_ps, a, b)
-#define add_f64(a, b) F64(_mm256_add_pd, a, b)
-#define sub_f64(a, b) F64(_mm256_sub_pd, a, b)
-#define mul_f64(a, b) F64(_mm256_mul_pd, a, b)
-#define div_f64(a, b) F64(_mm256_div_pd, a, b)
-#define max_f64(a, b) F64(_mm256_max_pd, a, b)
-#define greater_f64(a, b) F64(GREATER_PD, a, b)
-
-INLINE Vector widen_f64(const int8_t *bytes) {
-    int32_t four;
-    memcpy(&four, bytes, 4);
-    return _mm256_castpd_si256(_mm256_cvtepi32_pd(_mm_cvtepi8_epi32(_mm_cvtsi32_si128(four))));
-}
 
 /* A table gives the count of each half byte. Multiplying by 0x01010101 adds a lane's bytes in its top one. */
 INLINE Vector count_bits_i32(Vector a) {
@@ -93,13 +82,6 @@ INLINE void gather_halves(const uint64_t *table, const uint32_t *indices, Vector
     __m256 second = _mm256_castsi256_ps(_mm256_setr_epi64x(words[2], words[3], words[6], words[7]));
     *low = _mm256_castps_si256(_mm256_shuffle_ps(first, second, 0x88));
     *high = _mm256_castps_si256(_mm256_shuffle_ps(first, second, 0xDD));
-}
-
-/* Two shifts sum within each half, and then the low half's total is added to the high half. */
-INLINE Vector prefix_sum_i32(Vector a) {
-    a = add_i32(a, _mm256_slli_si256(a, 4));
-    a = add_i32(a, _mm256_slli_si256(a, 8));
-    return add_i32(a, _mm256_shuffle_epi32(_mm256_permute2x128_si256(a, a, 8), 255));
 }
 
 INLINE int count_true_i32(const Vector masks[4]) {

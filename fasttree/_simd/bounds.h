@@ -1,205 +1,191 @@
-/* Gain bounds for one column, in the terms of kernels.h.
+/* Bounds the gain of every cut in a group of lanes, in the terms of kernels.h.
 
-   Floats that are not negative have the same order as their bits do as integers, since the exponent is above
-   the fraction. So an integer maximum serves for them, and unlike a float's a compiler may reorder it. */
+   Floats that are not negative have the same order as their bits do as integers, since the exponent is above the
+   fraction. So an integer maximum serves for them, and a key can hold a bound and its cut together. */
 
-#include "../_core/platform.h"
+/* What is known of one cut, in each lane. The weights w and v of its sides are shares of the node's. */
+typedef struct {
+    Vector w, v, bound;
+} Sides;
 
-/* Counts the rows whose id is at least `boundary` in each block of sorted indices. */
-KERNEL void count_blocks(const uint32_t *indices, size_t n_blocks, uint32_t boundary, int32_t *counts) {
-    const int32_t last_id = (int32_t)boundary - 1;
-    const Vector mask = splat_i32(ROW_MASK), last = splat_i32(last_id);
-    for (size_t block = 0; block < n_blocks; block++, indices += BLOCK_ROWS) {
-        Vector above[4];
-        int32_t count = 0;
-        if (IS_VECTORIZED) {
-            for (int i = 0; i < 4; i++) above[i] = greater_i32(bit_and(load(indices + 8 * i), mask), last);
-            count = count_true_i32(above);
-        } else { /* This is three times as fast as emulated lanes. */
-            for (int i = 0; i < BLOCK_ROWS; i++) count += (int32_t)(indices[i] & ROW_MASK) > last_id;
-        }
-        counts[block] = count;
-    }
+#define NO_CUT SIZE_MAX
+
+/* These sum the rows between two cuts, or from NO_CUT all those on the left of one. */
+INLINE Vector between(const int32_t sums[][LANES], size_t start, size_t stop) {
+    return to_f32(start == NO_CUT ? load(sums[stop]) : sub_i32(load(sums[stop]), load(sums[start])));
 }
 
-/* Writes the sum of the centred targets before each of n indices, and returns the sum of all. */
-INLINE int32_t running_sums(const int16_t *centred, const uint32_t *indices, size_t n, int32_t *sums) {
-    size_t i = 0;
-    int32_t running = 0;
-    for (; i + 8 <= n; i += 8)
-        for (size_t j = 0; j < 8; j++) {
-            sums[i + j] = running;
-            running += centred[indices[i + j] & ROW_MASK];
-        }
-    for (; i < n; i++) {
-        sums[i] = running;
-        running += centred[indices[i] & ROW_MASK];
-    }
-    return running;
+INLINE Vector weight_between(const ScreenedNode *node, const LeftSums *left, size_t start, size_t stop,
+                             const int is_scalar) {
+    if (!node->has_class_scales)
+        return mul_f32(between(node->is_weighted ? left->weight : left->rows, start, stop), splat_f32(node->scale[0]));
+    Vector weight = splat_f32(0);
+    for (int k = 0; k < (is_scalar ? 2 : node->n_targets); k++)
+        weight = add_f32(weight, mul_f32(between(left->targets[k].sums, start, stop), splat_f32(node->scale[k])));
+    return weight;
 }
 
-/* Returns the greatest B, with c = 1, among the cuts before each of the first n sorted indices. The rows of
-   the last `n_missing` indices are on the left of them all.
-
-   A batch's sums are below 2^23, and so exact in float32. Rounding moves each d by less than 2, and the result
-   by 6e-8 for each output and less than a millionth more. The compiler vectorises the loops over `sums`, which
-   are apart from the look-ups so that they do not wait for them. */
-KERNEL float bound_sorted(const RoundedTargets *targets, const uint32_t *indices, size_t n, size_t n_missing) {
-    enum { BATCH = 256 };
-    const size_t n_rows = targets->n_rows, last = targets->n_outputs - 1;
-    const float *factors = targets->factors + n_missing;
-    int32_t sums[BATCH];
-    float squares[BATCH];
-    union { float value; int32_t bits; } bound, best = {0};
-    for (size_t k = 0; k <= last; k++) {
-        int64_t sum = 0;
-        for (size_t i = n_rows - n_missing; i < n_rows; i++)
-            sum += targets->centred[k * n_rows + (indices[i] & ROW_MASK)];
-        targets->sums[k] = sum;
+/* Both products in d = x v - z w are exact to a few roundings, as the sides' sums are subtracted as integers. */
+INLINE Sides sides_of(const ScreenedNode *node, const LeftSums *left, size_t cut, const int is_scalar) {
+    const size_t all = left->n_cuts;
+    Sides sides = {weight_between(node, left, NO_CUT, cut, is_scalar), weight_between(node, left, cut, all, is_scalar)};
+    Vector squares = splat_f32(0);
+    for (int i = 0, k = node->first_scored; i < (is_scalar ? 1 : node->n_scored); i++, k++) {
+        const Vector x = to_f32(load(left->targets[k].sums[cut])), z = between(left->targets[k].sums, cut, all);
+        const Vector d = mul_f32(sub_f32(mul_f32(x, sides.v), mul_f32(z, sides.w)), splat_f32(node->factor[k]));
+        squares = i ? add_f32(squares, mul_f32(d, d)) : mul_f32(d, d);
     }
-    for (size_t start = 0; start < n; start += BATCH) {
-        const uint32_t *batch = indices + start;
-        const size_t size = n - start < BATCH ? n - start : BATCH;
-        for (size_t k = 0; k <= last; k++) {
-            const float before = (float)targets->sums[k];
-            targets->sums[k] += running_sums(targets->centred + k * n_rows, batch, size, sums);
-            for (size_t i = 0; k < last && i < size; i++) {
-                float d = before + (float)sums[i];
-                squares[i] = k ? squares[i] + d * d : d * d;
+    sides.bound = div_f32(squares, max_i32(mul_f32(sides.w, sides.v), splat_f32(1e-30f)));
+    return sides;
+}
+
+/* A bound on the cuts inside the bin that ends at `cut`, whose rows may come in any order.
+
+   The root of B is the targets' projection on the centred indicator of the left side. Let a cut take the share s
+   of a bin's weight u. Its indicator is then 1 - s times that of the bin's lower edge, plus s times that of the
+   upper edge, plus a part inside the bin whose length is sqrt(s (1 - s) u). The targets' projection on that part
+   is at most the root of Q, their sum of squares about the bin's mean. Let a and b be w v at the edges. The cut's
+   own w v is at least (1 - s) a + s b, and the greatest ratio over s gives
+
+       sqrt(B) <= max(sqrt(B) at the edges) + sqrt(Q u) / (sqrt(a) + sqrt(b)).
+
+   Q u is a difference, so its first term is widened to cover the rounding of both. */
+INLINE Vector bound_inside(const ScreenedNode *node, const LeftSums *left, size_t cut, Vector edge_bound,
+                           Vector roots, const int is_scalar) {
+    Vector squares = splat_f32(0), sums = squares;
+    for (int i = 0, k = node->first_scored; i < (is_scalar ? 1 : node->n_scored); i++, k++) {
+        const Vector sum = between(left->targets[k].sums, cut - 1, cut), x = mul_f32(sum, splat_f32(node->factor[k]));
+        const Vector square = node->has_classes ? sum : between(left->targets[k].squares, cut - 1, cut);
+        squares = add_f32(squares, mul_f32(square, splat_f32(node->square_factor[k] * (1 + 3e-5f))));
+        sums = add_f32(sums, mul_f32(x, x));
+    }
+    const Vector spread = sub_f32(mul_f32(squares, weight_between(node, left, cut - 1, cut, is_scalar)), sums);
+    const Vector slack = div_f32(sqrt_f32(max_i32(spread, splat_f32(0))), max_i32(roots, splat_f32(1e-30f)));
+    const Vector root = add_f32(sqrt_f32(edge_bound), slack);
+    return mul_f32(root, root);
+}
+
+/* Under a deviance of power p, B is Pearson's statistic. If no side's mean is more than a share t below the
+   node's, the gain is at most B times 1/2 + p t / 6 + p (p + 1) t^2 / 24 + ..., in which no coefficient after
+   the first exceeds p / 6. A side of weight w differs from the node by sqrt(B (1 - w) / w) standard deviations. */
+INLINE Vector bound_deviance(const ScreenedNode *node, Vector bound, Vector lighter_side) {
+    const Vector one = splat_f32(1), root = add_f32(sqrt_f32(bound), splat_f32(node->error));
+    const Vector root_w = max_i32(sub_f32(sqrt_f32(lighter_side), splat_f32(node->weight_error)), splat_f32(1e-15f));
+    const Vector odds = sqrt_f32(max_i32(sub_f32(one, mul_f32(root_w, root_w)), splat_f32(0)));
+    const Vector t = mul_f32(mul_f32(root, splat_f32(node->variation)), odds); /* This is t times root_w. */
+    const Vector series = div_f32(mul_f32(t, splat_f32(node->power / 6)), max_i32(sub_f32(root_w, t), splat_f32(1e-30f)));
+    return mul_f32(mul_f32(root, root), min_i32(add_f32(series, splat_f32(0.5f)), splat_f32(node->max_ratio)));
+}
+
+/* x ln x for x >= 0, to within 2e-5 x and float32's rounding. With x = 2^e m and m in [1, 2), a polynomial in
+   m - 1 gives ln m (Abramowitz and Stegun's). At x = 0 the logarithm is finite, so the result is 0. */
+INLINE Vector x_log_x(Vector x) {
+    static const float terms[5] = {0.03215845f, -0.13606275f, 0.28947478f, -0.49190896f, 0.99949556f};
+    const Vector fraction_bits = splat_i32(0x7FFFFF), one = splat_f32(1);
+    const Vector exponent = to_f32(sub_i32(bit_clear(x, fraction_bits), one)); /* This is 2^23 e. */
+    const Vector t = sub_f32(bit_or(bit_and(x, fraction_bits), one), one);
+    Vector sum = mul_f32(splat_f32(terms[0]), t);
+    for (int i = 1; i < 5; i++) sum = mul_f32(add_f32(sum, splat_f32(terms[i])), t);
+    return mul_f32(x, add_f32(sum, mul_f32(exponent, splat_f32(0.69314718f / 0x800000))));
+}
+
+/* A cut loses the sum over its sides of w ln w - sum_k x_k ln x_k. `node->entropy` allows for the errors. */
+INLINE Vector bound_entropy(const ScreenedNode *node, const LeftSums *left, size_t cut, Sides sides) {
+    Vector gain = sub_f32(splat_f32(node->entropy), add_f32(x_log_x(sides.w), x_log_x(sides.v)));
+    for (int k = 0; k < node->n_targets; k++) {
+        const Vector scale = splat_f32(node->scale[k]);
+        gain = add_f32(gain, x_log_x(mul_f32(to_f32(load(left->targets[k].sums[cut])), scale)));
+        gain = add_f32(gain, x_log_x(mul_f32(between(left->targets[k].sums, cut, left->n_cuts), scale)));
+    }
+    return min_i32(max_i32(gain, splat_f32(0)), sides.bound);
+}
+
+/* Takes each cut's key into `found`. `marks` has the bits that all of a lane's keys get beside their codes. */
+INLINE void bound_cuts(const ScreenedNode *node, const LaneGroup *group, const LeftSums *left, Vector marks,
+                       LaneBounds *found, int32_t (*by_code)[LANES], const int is_scalar, const int is_coarse) {
+    const Vector fewest = splat_i32(node->min_rows), most = splat_i32(node->n_rows - node->min_rows);
+    Vector top = load(found->top), second = load(found->second), edge = load(found->edge);
+    Vector spread = splat_i32(0), root_before = spread;
+    Sides before = {spread, spread, spread};
+    if (is_coarse) before = sides_of(node, left, 0, is_scalar), root_before = sqrt_f32(mul_f32(before.w, before.v));
+    for (size_t cut = 1; cut < left->n_cuts + is_coarse; cut++) {
+        const Vector rows = load(left->rows[cut]), code = bit_or(load(left->codes[cut]), marks);
+        const Vector is_refused = bit_or(greater_i32(fewest, rows), greater_i32(rows, most));
+        const Sides sides = sides_of(node, left, cut, is_scalar);
+        Vector bound = bit_or(sides.bound, is_refused);
+        if (is_coarse) {
+            const Vector rows_before = load(left->rows[cut - 1]), root = sqrt_f32(mul_f32(sides.w, sides.v));
+            spread = cut % 32 == 1 ? load(group->spread[cut / 32]) : shift_down_i32(spread, 1);
+            Vector is_open = bit_and(greater_i32(rows, fewest), greater_i32(most, rows_before));
+            is_open = bit_and(is_open, equal_i32(bit_and(spread, splat_i32(1)), splat_i32(1)));
+            const Vector inside = bound_inside(node, left, cut, max_i32(before.bound, sides.bound),
+                                               add_f32(root_before, root), is_scalar);
+            /* A deviance gains about half of Pearson's statistic. */
+            edge = max_i32(edge, bit_or(node->power ? mul_f32(sides.bound, splat_f32(0.45f)) : sides.bound, bit_or(is_refused, code)));
+            bound = blend(is_open, inside, bound);
+            if (node->power) {
+                const Vector tighter = bound_deviance(node, max_i32(bound, splat_f32(0)), min_i32(before.w, sides.v));
+                bound = bit_or(tighter, bit_clear(is_refused, is_open));
             }
-            for (size_t i = 0; k == last && i < size; i++) {
-                float d = before + (float)sums[i];
-                bound.value = (k ? squares[i] + d * d : d * d) * factors[start + i];
-                int32_t bits = bound.bits & -(int32_t)(batch[i] >> 31); /* Only a new value follows a cut. */
-                best.bits = bits > best.bits ? bits : best.bits;
-            }
-        }
+            before = sides, root_before = root;
+        } else if (node->entropy) { /* A cut that is well behind another is not worth its logarithms. */
+            if (top_bits_i32(greater_i32(bit_or(bound, code), max_i32(top, splat_f32(node->enough)))))
+                bound = bit_or(bound_entropy(node, left, cut, sides), is_refused);
+        } else if (node->power)
+            bound = bit_or(bound_deviance(node, sides.bound, min_i32(sides.w, sides.v)), is_refused);
+        const Vector key = bit_or(bit_clear(bound, splat_i32(CUT_BITS)), code);
+        if (is_coarse) store(by_code[cut - 1], max_i32(key, load(by_code[cut - 1])));
+        second = max_i32(second, min_i32(top, key));
+        top = max_i32(top, key);
     }
-    return best.value;
+    store(found->top, top), store(found->second, second), store(found->edge, is_coarse ? edge : top);
 }
 
-INLINE float greatest_lane(Vector a) {
-    float lanes[8];
-    store(lanes, a);
-    for (int width = 4; width > 0; width /= 2)
-        for (int i = 0; i < width; i++) lanes[i] = lanes[i + width] > lanes[i] ? lanes[i + width] : lanes[i];
-    return lanes[0];
+INLINE void bound_one_side(const ScreenedNode *node, const LaneGroup *group, const LeftSums *left, Vector marks,
+                           LaneBounds *found, int32_t (*by_code)[LANES]) {
+    if (by_code && node->n_scored == 1) bound_cuts(node, group, left, marks, found, by_code, 1, 1);
+    else if (by_code) bound_cuts(node, group, left, marks, found, by_code, 0, 1);
+    else if (node->n_scored == 1) bound_cuts(node, group, left, marks, found, NULL, 1, 0);
+    else bound_cuts(node, group, left, marks, found, NULL, 0, 0);
 }
 
-/* A lower bound on w (W - w), from a float32 sum w of weighted rows. */
-INLINE Vector weight_product(const NodeClasses *classes, Vector w) {
-    const Vector error = splat_f32(classes->weight_error), lightest = splat_f32(classes->lightest);
-    const Vector rest = sub_f32(splat_f32((float)classes->n_rows), w);
-    return mul_f32(max_i32(sub_f32(w, error), lightest), max_i32(sub_f32(rest, error), lightest));
+/* Returns what each lane's missing rows add to one of the sums. */
+INLINE Vector missing_sum(const LeftSums *left, const int32_t (*sums)[LANES]) {
+    int32_t known[LANES];
+    for (size_t lane = 0; lane < LANES; lane++) known[lane] = sums[left->last_known[lane]][lane];
+    return sub_i32(load(sums[left->n_cuts]), load(known));
 }
 
-/* Counts n codes, of which there are few kinds, with one comparison for each kind and 32 rows. */
-INLINE void count_by_comparing(const uint8_t *codes, size_t n, size_t n_known, int32_t *counts) {
-    const size_t n_whole = n / 32 * 32;
-    const Vector last = load(codes + n_whole); /* It may run into the padding, which `wanted` leaves out. */
-    const uint32_t wanted = (1u << n % 32) - 1;
-    int32_t n_left = (int32_t)n;
-    store(counts + n_known / 8 * 8, splat_i32(0));
-    for (size_t code = 0; code < n_known; code++) {
-        const Vector value = splat_i8((int8_t)code);
-        int32_t count = count_bits(wanted & top_bits_i8(equal_i8(last, value)));
-        for (size_t i = 0; i < n_whole; i += 32)
-            count += count_bits(top_bits_i8(equal_i8(load(codes + i), value)));
-        n_left -= counts[code] = count;
+/* Adds the missing rows to every left side. The totals stay as they are. */
+INLINE void move_missing(const LeftSums *left, int32_t (*sums)[LANES]) {
+    const Vector missing = missing_sum(left, sums), total = load(sums[left->n_cuts]);
+    const Vector last_known = load(left->last_known);
+    for (size_t cut = 0; cut < left->n_cuts; cut++) {
+        const Vector is_known = greater_i32(last_known, splat_i32((int32_t)cut));
+        store(sums[cut], blend(is_known, add_i32(load(sums[cut]), missing), total));
     }
-    counts[n_known] = n_left;
 }
 
-/* Counts class k's rows by code, with zeros after the missing code up to a whole vector.
-
-   Rows with the column's `common` code are counted 32 at a time, and only the others are visited. If there is
-   no such code, many rows take turns among four partial histograms, so that in a run of one code each
-   increment need not wait for the last. */
-INLINE void count_class(const NodeClasses *classes, ClassHistogram *histogram, const uint8_t *codes, int k,
-                        size_t n_known, int common) {
-    const size_t size = n_known / 8 * 8 + 8, stop = classes->class_end[k];
-    int32_t *counts = histogram->counts, (*partial)[HISTOGRAM_BINS] = histogram->partial;
-    size_t i = k ? classes->class_end[k - 1] : 0;
-    if (IS_VECTORIZED && n_known <= (common >= 0 ? 3 : 16)) {
-        count_by_comparing(codes + i, stop - i, n_known, counts);
-        return;
+/* Bounds each lane's cuts with its missing rows on the right, and then on the left. If the group is coarse, it
+   also bounds the cuts inside its bins, and `by_code` gets the highest key of each bin. Otherwise that is NULL. */
+KERNEL void bound_lanes(const ScreenedNode *node, const LaneGroup *group, LeftSums *left, LaneBounds *found,
+                        int32_t *first_key) {
+    int32_t (*by_code)[LANES] = (int32_t (*)[LANES])first_key;
+    const Vector none = splat_i32(-1), is_unused = greater_i32(load(LANE_NUMBERS), splat_i32(group->n_lanes - 1));
+    store(found->top, none), store(found->second, none), store(found->edge, none);
+    for (size_t code = 0; by_code && code < left->n_cuts; code++) store(by_code[code], none);
+    bound_one_side(node, group, left, is_unused, found, by_code);
+    if (!group->has_missing) return;
+    const Vector has_no_missing = bit_or(is_unused, equal_i32(missing_sum(left, left->rows), splat_i32(0)));
+    if (top_bits_i32(has_no_missing) == 255) return;
+    move_missing(left, left->rows);
+    if (!node->has_classes && node->is_weighted) move_missing(left, left->weight);
+    for (int k = 0; k < node->n_targets; k++) {
+        move_missing(left, left->targets[k].sums);
+        if (!node->has_classes && by_code) move_missing(left, left->targets[k].squares);
     }
-    if (IS_VECTORIZED && common >= 0) {
-        int32_t n_common = 0;
-        for (size_t code = 0; code < size; code += 8) store(counts + code, splat_i32(0));
-        for (; i < stop; i += 32) { /* A load may run into the segment's padding, which `wanted` leaves out. */
-            uint32_t wanted = stop - i < 32 ? (1u << (stop - i)) - 1 : ~0u;
-            uint32_t others = wanted & ~top_bits_i8(equal_i8(load(codes + i), splat_i8((int8_t)common)));
-            n_common += count_bits(wanted ^ others);
-            for (; others; others &= others - 1) counts[codes[i + ft_lowest_bit(others)]]++;
-        }
-        counts[common] = n_common;
-    } else if (stop - i > size / 4) {
-        for (; i + 4 <= stop; i += 4)
-            for (size_t turn = 0; turn < 4; turn++) partial[turn][codes[i + turn]]++;
-        for (size_t code = 0; code < size; code += 8) {
-            Vector sum = splat_i32(0);
-            for (size_t turn = 0; turn < 4; turn++) {
-                sum = add_i32(sum, load(partial[turn] + code));
-                store(partial[turn] + code, splat_i32(0));
-            }
-            store(counts + code, sum);
-        }
-    } else
-        memset(counts, 0, size * sizeof *counts);
-    for (; i < stop; i++) counts[codes[i]]++;
-}
-
-/* Returns the greatest B of a dictionary-encoded column, or 0. It tries the missing rows, whose code is
-   `n_known`, on each side, and sets `n_missing` to their number. Each d_k takes a few float32 roundings of terms
-   no greater than X_k, each of 6e-8 at most, so it may be off by 4e-7 X_k; and with weights, by X_k
-   weight_error / W more. */
-KERNEL float bound_encoded(const NodeClasses *classes, ClassHistogram *histogram, const uint8_t *codes,
-                           int n_known, int common, int *n_missing) {
-    const int n_classes = classes->n_classes, is_weighted = classes->is_weighted;
-    int missing_rows = 0;
-    float missing_weight = 0;
-    for (int k = 0; k < n_classes; k++) {
-        count_class(classes, histogram, codes, k, n_known, common);
-        histogram->missing[k] = (float)histogram->counts[n_known];
-        missing_rows += histogram->counts[n_known];
-        missing_weight += histogram->missing[k] * classes->weight[k];
-        Vector before = splat_i32(0), weight = splat_f32(classes->weight[k]);
-        for (ptrdiff_t code = 0; code < n_known; code += 8) { /* Lanes past the last code have w >= W. */
-            Vector sums = prefix_sum_i32(load(histogram->counts + code)), x = add_i32(sums, before);
-            before = add_i32(before, splat_last_i32(sums));
-            store(histogram->left[k] + code, to_f32(x));
-            if (is_weighted) {
-                Vector w = mul_f32(to_f32(x), weight);
-                store(histogram->left_weight + code, k ? add_f32(w, load(histogram->left_weight + code)) : w);
-            }
-            if (k > 0) x = add_i32(x, load(histogram->left_rows + code));
-            store(histogram->left_rows + code, x);
-        }
-    }
-    const Vector all = splat_i32(classes->n_rows), too_few = splat_i32(classes->min_rows - 1);
-    const Vector per_row = splat_f32(1.0f / (float)classes->n_rows);
-    Vector best = splat_f32(0);
-    for (int missing_left = 0; missing_left <= (missing_rows > 0); missing_left++)
-        for (ptrdiff_t code = 0; code < n_known; code += 8) {
-            Vector rows = add_i32(load(histogram->left_rows + code), splat_i32(missing_left * missing_rows));
-            Vector rest = sub_i32(all, rows), w = to_f32(rows), product = mul_f32(w, to_f32(rest));
-            if (is_weighted) {
-                w = add_f32(load(histogram->left_weight + code), splat_f32(missing_left ? missing_weight : 0));
-                product = weight_product(classes, w);
-            }
-            Vector share = mul_f32(w, per_row), sum = splat_f32(0);
-            for (int k = 0; k < n_classes; k++) {
-                Vector expected = mul_f32(share, splat_f32(classes->count[k]));
-                Vector d = sub_f32(load(histogram->left[k] + code), expected);
-                if (missing_left) d = add_f32(d, splat_f32(histogram->missing[k]));
-                sum = add_f32(sum, mul_f32(mul_f32(d, d), splat_f32(classes->factor[k])));
-            }
-            Vector allowed = bit_and(greater_i32(rows, too_few), greater_i32(rest, too_few));
-            Vector bound = bit_and(allowed, div_f32(sum, product));
-            store(histogram->bounds[missing_left] + code, bound);
-            best = max_i32(best, bound);
-        }
-    *n_missing = missing_rows;
-    return greatest_lane(best);
+    bound_one_side(node, group, left, bit_or(has_no_missing, splat_i32(MISSING_LEFT)), found, by_code);
+    store(left->rows[0], splat_i32(0)), store(left->weight[0], splat_i32(0));
+    for (int k = 0; k < node->n_targets; k++)
+        store(left->targets[k].sums[0], splat_i32(0)), store(left->targets[k].squares[0], splat_i32(0));
 }

@@ -1,12 +1,12 @@
 /* The interface of the vector kernels. Each instruction set fills one `Kernels` table from the same source.
 
-   Every bound here is one formula. Let w of a node's W rows be on the left of a cut, and let x_k be the left
-   sum of class k (or of the target), whose total is X_k. The centred left sum is d_k = x_k - X_k w / W, and
+   The screen's kernels have a column in each of eight lanes, and bound every cut by one formula. Let the sides of
+   a cut have the shares w and v of the node's weight, and the sums x_k and z_k of class or output k. Then
 
-       gain <= W B,  where  B = (sum_k c_k d_k^2) / (w (W - w))
+       gain <= W B,  where  B = (sum_k c_k d_k^2) / (w v)  and  d_k = x_k v - z_k w,
 
-   and the criterion supplies the factors c_k. A kernel finds the greatest B among the cuts that leave
-   `min_rows` on each side. It rounds to nearest, so its caller must allow for the error that it states. */
+   and the criterion supplies the factors c_k. The kernels round to nearest, and `_search/rounding.pyx` derives
+   what their caller allows for that. */
 #ifndef FASTTREE_KERNELS_H
 #define FASTTREE_KERNELS_H
 
@@ -20,8 +20,16 @@
 #define ROW_MASK 0x7FFFFFFFu
 #define NEW_VALUE 0x80000000u
 
-enum { BLOCK_ROWS = 32, MAX_BOUND_CLASSES = 32, MAX_PACKED_ROWS = 128, PACKED_LANES = 32 };
-enum { HISTOGRAM_BINS = 256 + 8 }; /* There are 256 codes and the missing one, rounded up to whole vectors. */
+enum { BLOCK_ROWS = 32, LANES = 8, MAX_CODES = 256, MAX_PACKED_ROWS = 255, MAX_SCREENED_TARGETS = 64 };
+
+/* A key to sort has a code above its payload. A class's payload is its index above its weight. */
+enum { PAYLOAD_BITS = 23, CLASS_WEIGHT_BITS = 17 };
+
+/* A cut's key is its B as a float32 whose low bits give way to the last code on its left, and to MISSING_LEFT.
+   A negative key stands for no cut. */
+enum { MISSING_LEFT = 256, CUT_BITS = 511 };
+
+enum { N_WINDOW_BINS = 4 }; /* They hold the rows below a window of codes, in it, above it, and missing. */
 
 /* A partition numbers the rows that go left from 0 and the others from `n_left`, both in their old order. */
 typedef struct {
@@ -33,70 +41,72 @@ typedef struct {
     const uint64_t *ranks;
 } Renumbering;
 
-/* A node's classes, whose rows are in order of class. If `is_weighted`, a row weighs its class's `weight`,
-   and these are scaled so that W is still the number of rows. Then the kernels find d_k / weight from counts
-   of rows, so `factor` is c_k weight^2. They take a side to weigh its float32 sum less `weight_error`, but no
-   less than `lightest`, so that rounding cannot make w (W - w) too large. */
+/* Up to eight columns. */
 typedef struct {
-    int n_classes, n_rows, min_rows, is_weighted;
-    const int32_t *class_end;
-    float weight_error, lightest;
-    float count[MAX_PACKED_ROWS], factor[MAX_PACKED_ROWS], weight[MAX_PACKED_ROWS];
-} NodeClasses;
+    int n_lanes, n_codes, has_missing, is_coarse;
+    int32_t missing[LANES];   /* Each lane's code for a missing value follows its other codes. */
+    uint32_t spread[8][LANES]; /* If coarse, this has a bit for each code that stands for several values. */
+    int32_t limits[3][LANES];  /* Only windows have these: the last code of each bin but the missing rows'. */
+} LaneGroup;
 
-/* Scratch, which its owner zeroes once. */
+/* A group's codes in n rows. Those of row i start at codes + rows[i] * stride. */
 typedef struct {
-    int32_t partial[4][HISTOGRAM_BINS];                        /* These are zero between calls. */
-    int32_t counts[HISTOGRAM_BINS], left_rows[HISTOGRAM_BINS];
-    float left_weight[HISTOGRAM_BINS], bounds[2][HISTOGRAM_BINS]; /* B, with the missing rows right and left. */
-    float left[MAX_BOUND_CLASSES][HISTOGRAM_BINS], missing[MAX_BOUND_CLASSES];
-} ClassHistogram;
+    const uint8_t *codes;
+    size_t stride;
+    const int32_t *rows;
+    size_t n;
+} LaneRows;
 
-/* A node's unweighted targets, centred and rounded. None is beyond 2^14 + 1. */
+/* What turns a node's integer sums into bounds. */
 typedef struct {
-    size_t n_rows, n_outputs;
-    const int16_t *centred; /* outputs x rows */
-    const float *factors;   /* By w, these are 1 / (w (W - w)), or 0 to forbid the cut. */
-    int64_t *sums;          /* This is scratch, with a place for each output. */
-} RoundedTargets;
+    int n_rows, min_rows, n_targets, has_classes, is_weighted;
+    int has_class_scales;       /* A side's weight is then the sum of its classes', each times its `scale`. */
+    int first_scored, n_scored; /* These targets count in B. One of two classes can stand for both. */
+    float scale[MAX_SCREENED_TARGETS], factor[MAX_SCREENED_TARGETS], square_factor[MAX_SCREENED_TARGETS];
+    /* Under a deviance: its power, the most that a gain can be over B, and the greatest coefficient of variation.
+       The roots of B and of a weight may be off by the errors. The power is 0 if B is the gain itself. */
+    float power, max_ratio, variation, error, weight_error;
+    /* Under entropy: the node's own plus its error, and the B below which a cut needs no tighter bound. */
+    float entropy, enough;
+} ScreenedNode;
 
-/* A node's rows, each as 2^32 times its centred target plus its weight, both rounded. The weights are positive
-   and total less than 2^31, and no sum of the targets reaches 2^31 either, so the two halves never mix. */
 typedef struct {
-    size_t n_rows;
-    const int64_t *pairs;
-    int32_t weight, min_weight; /* These are the total, and the least that a side may have, which is not 0. */
-} RowPairs;
+    int32_t sums[MAX_CODES + 1][LANES], squares[MAX_CODES + 1][LANES];
+} TargetSums;
 
-/* Scratch, which is zero between calls. */
+/* The sums on the left of each cut of a group. Cut 0 has no rows, and its sums are always 0 between calls. Cut
+   `n_cuts` has them all. */
 typedef struct {
-    int64_t partial[4][HISTOGRAM_BINS];
-} PairHistogram;
+    int32_t keys[MAX_PACKED_ROWS + LANES][LANES]; /* This is scratch. */
+    int32_t codes[MAX_CODES + 1][LANES];          /* The last code on the left, or -1 if no cut is there. */
+    int32_t rows[MAX_CODES + 1][LANES], weight[MAX_CODES + 1][LANES];
+    int32_t last_known[LANES]; /* This cut has all the known rows on its left. */
+    size_t n_cuts;
+    char padding[32 - sizeof(size_t)];
+    TargetSums targets[];
+} LeftSums;
 
-/* One node's rows of a rank matrix, in which a byte ranks a row's value within a column, or lane. */
+/* The two highest keys of each lane. `edge` is near the highest gain of its cuts between two codes. */
 typedef struct {
-    const int8_t *ranks;
-    size_t stride, n_lanes; /* The stride from row to row is a multiple of PACKED_LANES. */
-    const uint8_t *rows;    /* The node's row i is row rows[i] of the matrix. */
-    int n_rows, min_rows;
-} RankView;
+    int32_t top[LANES], second[LANES], edge[LANES];
+} LaneBounds;
 
 /* Each kernel is documented where it is defined, in one of the headers that table.h includes. */
 typedef struct {
-    int is_vectorized; /* Without vectors, the rank matrix and `Renumbering.ranks` work but do not pay. */
+    int is_vectorized; /* Without vectors, `Renumbering.ranks` works but does not pay. */
     void (*number_rows)(const uint8_t *, size_t, uint32_t, uint32_t *);
     void (*partition_rows)(uint32_t *, size_t, const uint8_t *, uint32_t *);
     size_t (*partition_indices)(const uint32_t *, size_t, const Renumbering *, uint32_t *, uint32_t *);
     size_t (*partition_codes)(const uint8_t *, size_t, const uint8_t *, uint8_t *, uint8_t *);
     void (*count_blocks)(const uint32_t *, size_t, uint32_t, int32_t *);
-    float (*bound_sorted)(const RoundedTargets *, const uint32_t *, size_t, size_t);
-    float (*bound_encoded)(const NodeClasses *, ClassHistogram *, const uint8_t *, int, int, int *);
-    float (*bound_entropy)(const NodeClasses *, const ClassHistogram *, int, int, float, float);
-    float (*bound_sorted_pairs)(const RowPairs *, const uint32_t *, size_t);
-    float (*bound_encoded_pairs)(const RowPairs *, PairHistogram *, const uint8_t *, int, int *);
-    void (*bound_packed_classes)(const RankView *, const NodeClasses *, double *);
-    void (*bound_packed_values)(const RankView *, const double *, double *);
-    int (*sort_packed)(const RankView *, size_t, int, uint32_t *);
+    size_t (*find_codes)(const uint8_t *, size_t, int, int, int32_t *);
+    void (*sort_lanes)(int32_t *, size_t);
+    void (*add_rows)(const LaneGroup *, const LaneRows *, const uint32_t *, size_t, uint32_t *);
+    void (*add_to_windows)(const LaneGroup *, const LaneRows *, const uint32_t *, size_t, uint32_t *);
+    void (*find_ranges)(const LaneGroup *, const LaneRows *, int32_t *, int32_t *);
+    void (*sum_bins)(const ScreenedNode *, const LaneGroup *, const uint32_t *const *, size_t, LeftSums *);
+    void (*sum_sorted)(const ScreenedNode *, const LaneGroup *, const LaneRows *, const int32_t *, LeftSums *);
+    void (*bound_lanes)(const ScreenedNode *, const LaneGroup *, LeftSums *, LaneBounds *, int32_t *);
 } Kernels;
 
 /* Each prepares its table, or returns NULL if this CPU cannot run it. Only kernels.pyx calls them. */

@@ -1,46 +1,47 @@
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 
 
 cdef extern from "_simd/kernels.h" nogil:  # The header documents everything here.
     const uint32_t ROW_MASK, NEW_VALUE
-    enum: BLOCK_ROWS, MAX_BOUND_CLASSES, MAX_PACKED_ROWS, PACKED_LANES
+    enum: BLOCK_ROWS, LANES, MAX_CODES, MAX_PACKED_ROWS, MAX_SCREENED_TARGETS
+    enum: PAYLOAD_BITS, CLASS_WEIGHT_BITS, MISSING_LEFT, CUT_BITS, N_WINDOW_BINS
 
     ctypedef struct Renumbering:
         const uint32_t* new_id
         uint32_t n_left
         const uint64_t* ranks
 
-    ctypedef struct NodeClasses:
-        int n_classes, n_rows, min_rows
-        bint is_weighted
-        const int32_t* class_end
-        float weight_error, lightest
-        float* count
+    ctypedef struct LaneGroup:
+        int n_lanes, n_codes
+        bint has_missing, is_coarse
+        int32_t missing[8]
+        uint32_t spread[8][8]
+        int32_t limits[3][8]
+
+    ctypedef struct LaneRows:
+        const uint8_t* codes
+        size_t stride
+        const int32_t* rows
+        size_t n
+
+    ctypedef struct ScreenedNode:
+        int n_rows, min_rows, n_targets, first_scored, n_scored
+        bint has_classes, is_weighted, has_class_scales
+        float* scale
         float* factor
-        float* weight
+        float* square_factor
+        float power, max_ratio, variation, error, weight_error, entropy, enough
 
-    ctypedef struct ClassHistogram:
+    ctypedef struct TargetSums:
         pass
 
-    ctypedef struct RoundedTargets:
-        size_t n_rows, n_outputs
-        const int16_t* centred
-        const float* factors
-        int64_t* sums
-
-    ctypedef struct RowPairs:
-        size_t n_rows
-        const int64_t* pairs
-        int32_t weight, min_weight
-
-    ctypedef struct PairHistogram:
+    ctypedef struct LeftSums:
         pass
 
-    ctypedef struct RankView:
-        const int8_t* ranks
-        size_t stride, n_lanes
-        const uint8_t* rows
-        int n_rows, min_rows
+    ctypedef struct LaneBounds:
+        int32_t* top
+        int32_t* second
+        int32_t* edge
 
     ctypedef struct Kernels:  # Being extern, the functions are noexcept.
         bint is_vectorized
@@ -49,14 +50,14 @@ cdef extern from "_simd/kernels.h" nogil:  # The header documents everything her
         size_t (*partition_indices)(const uint32_t*, size_t, const Renumbering*, uint32_t*, uint32_t*) nogil
         size_t (*partition_codes)(const uint8_t*, size_t, const uint8_t*, uint8_t*, uint8_t*) nogil
         void (*count_blocks)(const uint32_t*, size_t, uint32_t, int32_t*) nogil
-        float (*bound_sorted)(const RoundedTargets*, const uint32_t*, size_t, size_t) nogil
-        float (*bound_encoded)(const NodeClasses*, ClassHistogram*, const uint8_t*, int, int, int*) nogil
-        float (*bound_entropy)(const NodeClasses*, const ClassHistogram*, int, int, float, float) nogil
-        float (*bound_sorted_pairs)(const RowPairs*, const uint32_t*, size_t) nogil
-        float (*bound_encoded_pairs)(const RowPairs*, PairHistogram*, const uint8_t*, int, int*) nogil
-        void (*bound_packed_classes)(const RankView*, const NodeClasses*, double*) nogil
-        void (*bound_packed_values)(const RankView*, const double*, double*) nogil
-        int (*sort_packed)(const RankView*, size_t, int, uint32_t*) nogil
+        size_t (*find_codes)(const uint8_t*, size_t, int, int, int32_t*) nogil
+        void (*sort_lanes)(int32_t*, size_t) nogil
+        void (*add_rows)(const LaneGroup*, const LaneRows*, const uint32_t*, size_t, uint32_t*) nogil
+        void (*add_to_windows)(const LaneGroup*, const LaneRows*, const uint32_t*, size_t, uint32_t*) nogil
+        void (*find_ranges)(const LaneGroup*, const LaneRows*, int32_t*, int32_t*) nogil
+        void (*sum_bins)(const ScreenedNode*, const LaneGroup*, const uint32_t**, size_t, LeftSums*) nogil
+        void (*sum_sorted)(const ScreenedNode*, const LaneGroup*, const LaneRows*, const int32_t*, LeftSums*) nogil
+        void (*bound_lanes)(const ScreenedNode*, const LaneGroup*, LeftSums*, LaneBounds*, int32_t*) nogil
 
 
 cdef const Kernels* kernels_for(instruction_set) except NULL

@@ -40,23 +40,25 @@ INLINE void store(void *target, Vector a) {
 }
 
 INLINE Vector splat_i8(int8_t value) { return twice(FROM(s8, vdupq_n_s8(value))); }
-INLINE Vector splat_i16(int16_t value) { return twice(FROM(s16, vdupq_n_s16(value))); }
 INLINE Vector splat_i32(int32_t value) { return twice(FROM(s32, vdupq_n_s32(value))); }
 INLINE Vector splat_f32(float value) { return twice(FROM(f32, vdupq_n_f32(value))); }
-INLINE Vector splat_f64(double value) { return twice(FROM(f64, vdupq_n_f64(value))); }
-INLINE Vector splat_last_i32(Vector a) { return twice(vdupq_laneq_u32(a.high, 3)); }
 
 INLINE Vector widen_i32(const int8_t *bytes) {
     int16x8_t shorts = vmovl_s8(vld1_s8(bytes));
     return join(FROM(s32, vmovl_s16(vget_low_s16(shorts))), FROM(s32, vmovl_high_s16(shorts)));
 }
 
-INLINE Vector widen_f64(const int8_t *bytes) {
-    uint32_t four;
-    memcpy(&four, bytes, 4);
-    float32x4_t floats = vcvtq_f32_s32(vmovl_s16(vget_low_s16(vmovl_s8(vcreate_s8(four)))));
-    return join(FROM(f64, vcvt_f64_f32(vget_low_f32(floats))), FROM(f64, vcvt_high_f64_f32(floats)));
+INLINE Vector widen_u32(const uint8_t *bytes) {
+    uint16x8_t shorts = vmovl_u8(vld1_u8(bytes));
+    return join(vmovl_u16(vget_low_u16(shorts)), vmovl_high_u16(shorts));
 }
+
+INLINE Vector sqrt_f32(Vector a) {
+    return join(FROM(f32, vsqrtq_f32(AS(f32, a.low))), FROM(f32, vsqrtq_f32(AS(f32, a.high))));
+}
+
+INLINE Vector even_lanes(Vector a, Vector b) { return join(vuzp1q_u32(a.low, b.low), vuzp1q_u32(a.high, b.high)); }
+INLINE Vector odd_lanes(Vector a, Vector b) { return join(vuzp2q_u32(a.low, b.low), vuzp2q_u32(a.high, b.high)); }
 
 INLINE Vector to_f32(Vector a) {
     return join(FROM(f32, vcvtq_f32_s32(AS(s32, a.low))), FROM(f32, vcvtq_f32_s32(AS(s32, a.high))));
@@ -67,6 +69,11 @@ BINARY(bit_or, vorrq_u32, u32, u32)
 BINARY(bit_clear, vbicq_u32, u32, u32)
 BINARY(shift_left_i32, vshlq_s32, s32, s32)
 
+#define shift_up_i32(a, places) shift_left_i32(a, splat_i32(places))
+INLINE Vector shift_down_i32(Vector a, int places) {
+    return join(vshlq_u32(a.low, vdupq_n_s32(-places)), vshlq_u32(a.high, vdupq_n_s32(-places)));
+}
+
 INLINE Vector blend(Vector mask, Vector a, Vector b) {
     return join(vbslq_u32(mask.low, a.low, b.low), vbslq_u32(mask.high, a.high, b.high));
 }
@@ -75,27 +82,19 @@ INLINE Vector blend(Vector mask, Vector a, Vector b) {
 INLINE uint32x4_t count_bits_in_half(uint32x4_t a) { return vpaddlq_u16(vpaddlq_u8(vcntq_u8(AS(u8, a)))); }
 INLINE Vector count_bits_i32(Vector a) { return join(count_bits_in_half(a.low), count_bits_in_half(a.high)); }
 
-BINARY(equal_i8, vceqq_s8, s8, u8)
 BINARY(greater_i8, vcgtq_s8, s8, u8)
-BINARY(greater_i16, vcgtq_s16, s16, u16)
 BINARY(greater_i32, vcgtq_s32, s32, u32)
 BINARY(sub_i8, vsubq_u8, u8, u8)
-BINARY(sub_i16, vsubq_u16, u16, u16)
 BINARY(sub_i32, vsubq_u32, u32, u32)
-BINARY(sub_i64, vsubq_u64, u64, u64)
 BINARY(add_i32, vaddq_u32, u32, u32)
+BINARY(equal_i32, vceqq_u32, u32, u32)
+BINARY(min_i32, vminq_s32, s32, s32)
 BINARY(max_i32, vmaxq_s32, s32, s32)
 
 BINARY(add_f32, vaddq_f32, f32, f32)
 BINARY(sub_f32, vsubq_f32, f32, f32)
 BINARY(mul_f32, vmulq_f32, f32, f32)
 BINARY(div_f32, vdivq_f32, f32, f32)
-BINARY(add_f64, vaddq_f64, f64, f64)
-BINARY(sub_f64, vsubq_f64, f64, f64)
-BINARY(mul_f64, vmulq_f64, f64, f64)
-BINARY(div_f64, vdivq_f64, f64, f64)
-BINARY(max_f64, vmaxq_f64, f64, f64)
-BINARY(greater_f64, vcgtq_f64, f64, u64)
 
 /* NEON has no gather instruction, so each lane is loaded by itself. */
 INLINE uint32x4_t gather_four(const uint32_t *table, const uint32_t *indices) {
@@ -120,17 +119,6 @@ INLINE void gather_halves(const uint64_t *table, const uint32_t *indices, Vector
     for (int i = 0; i < 4; i++) pairs[i] = gather_two_words(table, indices + 2 * i);
     *low = join(vuzp1q_u32(pairs[0], pairs[1]), vuzp1q_u32(pairs[2], pairs[3]));
     *high = join(vuzp2q_u32(pairs[0], pairs[1]), vuzp2q_u32(pairs[2], pairs[3]));
-}
-
-/* Each step adds a copy whose lanes have moved up, by one place and then by two. */
-INLINE uint32x4_t prefix_sum_in_half(uint32x4_t a) {
-    a = vaddq_u32(a, vextq_u32(vdupq_n_u32(0), a, 3));
-    return vaddq_u32(a, vextq_u32(vdupq_n_u32(0), a, 2));
-}
-
-INLINE Vector prefix_sum_i32(Vector a) {
-    uint32x4_t low = prefix_sum_in_half(a.low);
-    return join(low, vaddq_u32(prefix_sum_in_half(a.high), vdupq_laneq_u32(low, 3)));
 }
 
 /* No instruction collects top bits. So a negative lane i becomes 2^(i % 8), any other lane becomes 0, and

@@ -2,7 +2,7 @@
    time and the rest singly; without vectors it takes them all singly, which is faster than emulated lanes. */
 #define VECTOR_ROWS(n) (IS_VECTORIZED ? (n) / 8 * 8 : 0)
 
-static const int32_t LANES[8] = {0, 1, 2, 3, 4, 5, 6, 7};
+static const int32_t LANE_NUMBERS[8] = {0, 1, 2, 3, 4, 5, 6, 7};
 static const int32_t TO_TOP[8] = {31, 30, 29, 28, 27, 26, 25, 24}; /* This shifts bit i to lane i's top. */
 static int8_t bits_below[256][8]; /* For each eight bits, this counts those that are set below each one. */
 
@@ -21,7 +21,7 @@ INLINE Vector new_ids(Vector rows, Vector before, Vector left_in_top_bit, uint32
 KERNEL void number_rows(const uint8_t *left_bits, size_t n, uint32_t n_left, uint32_t *new_id) {
     size_t i = 0;
     uint32_t before = 0;
-    for (Vector rows = load(LANES); i < VECTOR_ROWS(n); i += 8, rows = add_i32(rows, splat_i32(8))) {
+    for (Vector rows = load(LANE_NUMBERS); i < VECTOR_ROWS(n); i += 8, rows = add_i32(rows, splat_i32(8))) {
         uint8_t lefts = left_bits[i / 8];
         Vector counts = add_i32(widen_i32(bits_below[lefts]), splat_i32((int32_t)before));
         store(new_id + i, new_ids(rows, counts, shift_left_i32(splat_i32(lefts), load(TO_TOP)), n_left));

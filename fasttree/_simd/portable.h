@@ -8,12 +8,9 @@
 
 typedef union {
     int8_t i8[32];
-    int16_t i16[16];
     int32_t i32[8];
     uint32_t u32[8];
-    uint64_t u64[4];
     float f32[8];
-    double f64[4];
 } Vector;
 
 /* Defines an operation by the value of lane i of its result. */
@@ -36,13 +33,11 @@ INLINE Vector load(const void *source) {
 INLINE void store(void *target, Vector a) { memcpy(target, &a, sizeof a); }
 
 LANEWISE(splat_i8(int8_t value), i8, value)
-LANEWISE(splat_i16(int16_t value), i16, value)
 LANEWISE(splat_i32(int32_t value), i32, value)
 LANEWISE(splat_f32(float value), f32, value)
-LANEWISE(splat_f64(double value), f64, value)
-LANEWISE(splat_last_i32(Vector a), i32, a.i32[7])
 LANEWISE(widen_i32(const int8_t *bytes), i32, bytes[i])
-LANEWISE(widen_f64(const int8_t *bytes), f64, bytes[i])
+LANEWISE(widen_u32(const uint8_t *bytes), u32, bytes[i])
+LANEWISE(sqrt_f32(Vector a), f32, sqrtf(a.f32[i]))
 LANEWISE(to_f32(Vector a), f32, (float)a.i32[i])
 
 LANEWISE(bit_and(Vector a, Vector b), u32, a.u32[i] & b.u32[i])
@@ -50,29 +45,27 @@ LANEWISE(bit_or(Vector a, Vector b), u32, a.u32[i] | b.u32[i])
 LANEWISE(bit_clear(Vector a, Vector b), u32, a.u32[i] & ~b.u32[i])
 LANEWISE(blend(Vector mask, Vector a, Vector b), u32, (mask.u32[i] & a.u32[i]) | (~mask.u32[i] & b.u32[i]))
 LANEWISE(shift_left_i32(Vector a, Vector places), u32, a.u32[i] << places.u32[i])
+LANEWISE(shift_up_i32(Vector a, int places), u32, a.u32[i] << places)
+LANEWISE(shift_down_i32(Vector a, int places), u32, a.u32[i] >> places)
 LANEWISE(count_bits_i32(Vector a), i32, count_bits(a.u32[i]))
 
-LANEWISE(equal_i8(Vector a, Vector b), i8, -(a.i8[i] == b.i8[i]))
 LANEWISE(greater_i8(Vector a, Vector b), i8, -(a.i8[i] > b.i8[i]))
-LANEWISE(greater_i16(Vector a, Vector b), i16, -(a.i16[i] > b.i16[i]))
 LANEWISE(greater_i32(Vector a, Vector b), i32, -(a.i32[i] > b.i32[i]))
 LANEWISE(sub_i8(Vector a, Vector b), i8, (int8_t)(a.i8[i] - b.i8[i]))
-LANEWISE(sub_i16(Vector a, Vector b), i16, (int16_t)(a.i16[i] - b.i16[i]))
 LANEWISE(sub_i32(Vector a, Vector b), u32, a.u32[i] - b.u32[i])
-LANEWISE(sub_i64(Vector a, Vector b), u64, a.u64[i] - b.u64[i])
 LANEWISE(add_i32(Vector a, Vector b), u32, a.u32[i] + b.u32[i])
+LANEWISE(equal_i32(Vector a, Vector b), i32, -(a.i32[i] == b.i32[i]))
+LANEWISE(min_i32(Vector a, Vector b), i32, a.i32[i] < b.i32[i] ? a.i32[i] : b.i32[i])
 LANEWISE(max_i32(Vector a, Vector b), i32, a.i32[i] > b.i32[i] ? a.i32[i] : b.i32[i])
 
 LANEWISE(add_f32(Vector a, Vector b), f32, a.f32[i] + b.f32[i])
 LANEWISE(sub_f32(Vector a, Vector b), f32, a.f32[i] - b.f32[i])
 LANEWISE(mul_f32(Vector a, Vector b), f32, a.f32[i] * b.f32[i])
 LANEWISE(div_f32(Vector a, Vector b), f32, a.f32[i] / b.f32[i])
-LANEWISE(add_f64(Vector a, Vector b), f64, a.f64[i] + b.f64[i])
-LANEWISE(sub_f64(Vector a, Vector b), f64, a.f64[i] - b.f64[i])
-LANEWISE(mul_f64(Vector a, Vector b), f64, a.f64[i] * b.f64[i])
-LANEWISE(div_f64(Vector a, Vector b), f64, a.f64[i] / b.f64[i])
-LANEWISE(max_f64(Vector a, Vector b), f64, a.f64[i] > b.f64[i] ? a.f64[i] : b.f64[i]) /* Neither is NaN. */
-LANEWISE(greater_f64(Vector a, Vector b), u64, UINT64_MAX * (a.f64[i] > b.f64[i]))
+
+/* Each half of the result has two lanes from that half of `a`, and then two from that of `b`. */
+LANEWISE(even_lanes(Vector a, Vector b), u32, (i & 2 ? b : a).u32[(i & 4) + 2 * (i & 1)])
+LANEWISE(odd_lanes(Vector a, Vector b), u32, (i & 2 ? b : a).u32[(i & 4) + 2 * (i & 1) + 1])
 
 /* These look up the rows of eight sorted indices. The second reads the halves of one word for 32 rows. */
 LANEWISE(gather(const uint32_t *table, const uint32_t *indices), u32, table[indices[i] & ROW_MASK])
@@ -80,11 +73,6 @@ LANEWISE(gather(const uint32_t *table, const uint32_t *indices), u32, table[indi
 INLINE void gather_halves(const uint64_t *table, const uint32_t *indices, Vector *low, Vector *high) {
     for (int i = 0; i < 8; i++) low->u32[i] = (uint32_t)table[(indices[i] & ROW_MASK) / 32];
     for (int i = 0; i < 8; i++) high->u32[i] = (uint32_t)(table[(indices[i] & ROW_MASK) / 32] >> 32);
-}
-
-INLINE Vector prefix_sum_i32(Vector a) {
-    for (int i = 1; i < 8; i++) a.u32[i] += a.u32[i - 1];
-    return a;
 }
 
 /* Bit i of these results is the top bit of lane i. */
@@ -101,7 +89,9 @@ INLINE unsigned top_bits_i32(Vector a) {
 }
 
 INLINE int count_true_i32(const Vector masks[4]) {
-    return -prefix_sum_i32(add_i32(add_i32(masks[0], masks[1]), add_i32(masks[2], masks[3]))).i32[7];
+    int count = 0;
+    for (int i = 0; i < 32; i++) count -= masks[i / 8].i32[i % 8];
+    return count;
 }
 
 /* These write the lanes whose bit is set to `left` and the others to `right`, in order. They may overwrite

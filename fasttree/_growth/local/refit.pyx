@@ -21,8 +21,8 @@ from fasttree._core.thread_pool cimport check_interrupt
 from fasttree._criterion cimport TIE_TOLERANCE, Criterion
 from fasttree._growth.local.rows cimport Marker, Rows
 from fasttree._growth.local.subtree cimport RoutingNode, Rule, Subtree, Test, join, rule_of, side_of
+from fasttree._search.code_scanner cimport CodeScanner
 from fasttree._search.context cimport Context
-from fasttree._search.scanner cimport ColumnScanner
 from fasttree._splitter cimport Splitter
 
 from dataclasses import replace
@@ -50,9 +50,9 @@ cdef class Refitter:
     def __cinit__(self, Marker marker not None, params, table):
         self.marker, self.worker, self.criterion = marker, marker.worker, Preference()
         pool = self.worker.context.pool
-        context = Context(replace(params, min_gain=0.0, positive_gain=False), self.criterion, pool, table)
-        helpers = [Splitter(context, ColumnScanner(context, self.criterion)) for _ in range(pool.n_helpers)]
-        self.splitter = Splitter(context, ColumnScanner(context, self.criterion), helpers)
+        context = Context(replace(params, min_gain=0.0, positive_gain=False), self.criterion, pool, table, None, self.worker.context.shared)
+        helpers = [Splitter(context, CodeScanner(context, self.criterion)) for _ in range(pool.n_helpers)]
+        self.splitter = Splitter(context, CodeScanner(context, self.criterion), helpers)
 
     def __dealloc__(self):
         free(self.differences.data)

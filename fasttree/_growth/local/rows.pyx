@@ -26,7 +26,7 @@ cdef class Rows:
     cdef Rows copy(self, bint with_columns):
         cdef Rows copy = own(NULL, self.depth)
         with nogil:
-            copy.node = copy_node(self.node, with_columns)
+            copy.node = copy_node(self.node, with_columns, False)
         return copy
 
 
@@ -57,9 +57,9 @@ cdef class Marker:
         cdef const ColumnView* column = &self.worker.context.columns[test.feature]
         with nogil:
             self.n_levels = 0
-            if segment != NULL and segment.dictionary != NULL:
+            if segment != NULL and segment.dictionary != NULL and node.codes == NULL:
                 mark_codes(self, segment, test)
-            elif segment != NULL and segment.length == node.n and test.level_sides == NULL:
+            elif segment != NULL and node.codes == NULL and segment.length == node.n and test.level_sides == NULL:
                 mark_sorted(node, segment, column, test, self.sides)
             else:
                 mark_values(self, node, column[0], test[0])

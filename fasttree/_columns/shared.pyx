@@ -1,0 +1,226 @@
+"""A dense table as one-byte codes, which growth only reads. Any number of trees and threads can share them.
+
+The codes are held twice. A row's lie side by side for the screen, which reads all the columns of a few rows,
+and a column's lie end to end for the passes that read one column of many rows.
+"""
+
+cimport cython
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport free
+from libc.string cimport memcpy, memset
+
+from fasttree._columns.coder cimport Coder, finish_codes, start_codes, write_codes
+from fasttree._columns.node cimport (
+    PADDING, Dictionary, Node, Segment, Strided, column_codes, count_codes, drop_empty_segments, free_node, gather_codes,
+    is_spread, varies,
+)
+from fasttree._columns.partition cimport copy_rows_of
+from fasttree._columns.sorting cimport ColumnSorter
+from fasttree._core.cells cimport TILE_ROWS, is_read_alone
+from fasttree._core.memory cimport allocate
+from fasttree._core.table cimport ColumnView, TableView, stored_value
+from fasttree._core.thread_pool cimport PerThread, ThreadPool, check_interrupt
+from fasttree._simd.kernels cimport LANES, LaneGroup
+
+import numpy as np
+
+
+cdef enum:
+    MAX_COLUMNS_AT_ONCE = 32  # A tile of so many columns, and their coders' tables, stay in the cache.
+    TASK_ROWS = 16384
+
+
+@cython.final
+cdef class SharedColumns:
+    """Owns `codes`. They cover every row of the table, whatever its weight."""
+
+    def __cinit__(self, TableView table not None, ThreadPool pool not None, n_levels):
+        cdef Py_ssize_t j, p = table.n_columns
+        self.table, self.pool = table, pool
+        self.dictionaries = <Dictionary**>memset(allocate(p, sizeof(Dictionary*)), 0, p * sizeof(Dictionary*))
+        self.segments = <Segment*>allocate(p, sizeof(Segment))
+        self.by_column = <uint8_t*>allocate(p, column_size(self))
+        self.sorters = PerThread([ColumnSorter(pool) for _ in range(pool.size)])
+        self.n_at_once = min((p + pool.size - 1) // pool.size, <Py_ssize_t>MAX_COLUMNS_AT_ONCE)
+        if is_read_alone(&table.columns[0]):
+            self.n_at_once = 1
+        with nogil:
+            pool.run(encode_columns, <void*>self, (p + self.n_at_once - 1) // self.n_at_once)
+        for j in range(p):
+            if count_codes(self.dictionaries[j]) > 1 or self.dictionaries[j].is_coarse:
+                self.segments[self.n_segments] = Segment(
+                    self.by_column + j * column_size(self), self.dictionaries[j], j, table.n_rows, 0, 0
+                )
+                self.n_segments += 1
+        self.arrange_lanes(n_levels)
+        self.codes.by_row = <uint8_t*>allocate(table.n_rows + PADDING, self.codes.stride)
+        with nogil:
+            pool.run(transpose_rows, <void*>self, (table.n_rows + TASK_ROWS - 1) // TASK_ROWS)
+        self.sorters = None
+
+    def __dealloc__(self):
+        cdef Py_ssize_t j
+        for j in range(self.table.n_columns if self.dictionaries != NULL else 0):
+            free(self.dictionaries[j])
+        free(self.dictionaries)
+        free(self.segments)
+        free(self.by_column)
+        free(self.codes.by_row)
+        free(self.codes.groups)
+
+    cdef int arrange_lanes(self, const int32_t[::1] n_levels) except -1:
+        """Put alike columns in one group: first the coarse ones, then by their codes, and the unordered last."""
+        cdef Py_ssize_t i, n = self.n_segments, n_ordered = 0
+        cdef int32_t[::1] keys = np.empty(n + 1, np.int32)
+        cdef const Dictionary* dictionary
+        for i in range(n):
+            dictionary = self.segments[i].dictionary
+            keys[i] = -257 if dictionary.is_coarse else -count_codes(dictionary)
+            keys[i] *= n_levels[self.segments[i].column] < 0
+            n_ordered += keys[i] < 0
+        keys[n] = 1  # This spare place gives even a table of constants an address.
+        cdef int32_t[::1] indices = np.argsort(keys, kind="stable").astype(np.int32)
+        cdef int32_t[::1] lanes = np.argsort(indices).astype(np.int32)
+        self.arrays, self.codes.indices, self.codes.lanes = (indices, lanes), &indices[0], &lanes[0]
+        self.codes.stride, self.codes.n_ordered = (n + LANES - 1) // LANES * LANES, n_ordered
+        self.codes.groups = <LaneGroup*>allocate(self.codes.stride // LANES, sizeof(LaneGroup))
+        for i in range(n_ordered):
+            set_lane(self.codes.groups, i, self.segments[indices[i]].dictionary)
+        return 0
+
+
+cdef Node* with_own_segments(const Node* node, const ColumnView* columns, ColumnSorter sorter) except NULL nogil:
+    """A copy of a node of shared codes, in which the coarse columns are sorted and the others are gathered."""
+    cdef Node like = node[0]
+    cdef Node* copy = NULL
+    cdef Segment* segment
+    cdef Py_ssize_t i
+    like.codes, like.segments = NULL, <Segment*>allocate(node.n_segments, sizeof(Segment))
+    try:
+        for i in range(node.n_segments):
+            like.segments[i] = node.segments[i]
+            like.segments[i].length = node.n
+            if node.segments[i].dictionary.is_coarse:
+                like.segments[i].dictionary = NULL
+        copy = copy_rows_of(&like, False)
+        for i in range(node.n_segments):
+            segment = &copy.segments[i]
+            if segment.dictionary == NULL:
+                segment.n_known = sorter.sort_rows(&columns[segment.column], node.rows, node.n, <uint32_t*>segment.data)
+            else:
+                gather_codes(node, i, <uint8_t*>segment.data)
+            segment.length *= varies(segment, node.n)
+        drop_empty_segments(copy)
+        node, copy = copy, NULL
+    finally:
+        free(like.segments)
+        free_node(copy)
+    return <Node*>node
+
+
+cdef bint is_varied(const Node* node, Py_ssize_t index, const ColumnView* columns) noexcept nogil:
+    """Whether the rows of a node of shared codes differ in a column, missing being a value like any other."""
+    cdef Strided column = column_codes(node, index)
+    cdef const Segment* segment = &node.segments[index]
+    cdef Py_ssize_t i, code = column.codes[node.code_rows[0] * column.stride]
+    for i in range(1, node.n):
+        if column.codes[node.code_rows[i] * column.stride] != code:
+            return True
+    for i in range(1, node.n if is_spread(segment.dictionary, code) else 0):
+        if stored_value(&columns[segment.column], node.rows[i]) != stored_value(&columns[segment.column], node.rows[0]):
+            return True
+    return False
+
+
+cdef void set_lane(LaneGroup* groups, Py_ssize_t lane, const Dictionary* dictionary) noexcept nogil:
+    """Describe a lane to its group. The lanes of a group must be set in order, from its first."""
+    cdef LaneGroup* group = &groups[lane // LANES]
+    cdef Py_ssize_t word
+    lane %= LANES
+    if lane == 0:
+        group.n_codes = group.has_missing = group.is_coarse = 0
+        memset(group.missing, 0, LANES * sizeof(int32_t))
+    group.n_lanes, group.missing[lane] = lane + 1, dictionary.n_known
+    group.n_codes = max(group.n_codes, count_codes(dictionary))
+    group.has_missing |= dictionary.has_missing
+    if dictionary.is_coarse and not group.is_coarse:
+        group.is_coarse = True
+        memset(group.spread, 0, sizeof(group.spread))
+    for word in range(8 if dictionary.is_coarse else 0):
+        group.spread[word][lane] = dictionary.spread[word]
+
+
+cdef inline Py_ssize_t column_size(SharedColumns self) noexcept nogil:
+    """The padding also keeps columns from lying a power of two apart, which caches dislike."""
+    return self.table.n_rows + PADDING
+
+
+cdef int encode_columns(void* context, int thread, Py_ssize_t task) except -1 nogil:
+    cdef Coder* coders = <Coder*>allocate((<SharedColumns>context).n_at_once, sizeof(Coder))
+    try:
+        return encode(<SharedColumns>context, <ColumnSorter>(<SharedColumns>context).sorters.items[thread], coders, task)
+    finally:
+        free(coders)
+
+
+cdef int encode(SharedColumns self, ColumnSorter sorter, Coder* coders, Py_ssize_t task) except -1 nogil:
+    cdef Py_ssize_t j, start = 0, first = task * self.n_at_once, n_rows = self.table.n_rows
+    cdef Py_ssize_t n = min(self.n_at_once, self.table.n_columns - first)
+    for j in range(n):
+        start_codes(&coders[j], &self.table.columns[first + j], n_rows, self.by_column + (first + j) * column_size(self))
+    while start < n_rows:
+        for j in range(n):
+            write_codes(&coders[j], start, min(start + TILE_ROWS, n_rows), sorter)
+        check_interrupt(self.pool, &sorter.work_done, n * TILE_ROWS)
+        start += TILE_ROWS
+    for j in range(n):
+        self.dictionaries[first + j] = finish_codes(&coders[j], sorter)
+        check_interrupt(self.pool, &sorter.work_done, n_rows)
+    return 0
+
+
+cdef int transpose_rows(void* context, int thread, Py_ssize_t task) except -1 nogil:
+    return transpose(<SharedColumns>context, <ColumnSorter>(<SharedColumns>context).sorters.items[thread], task)
+
+
+cdef int transpose(SharedColumns self, ColumnSorter sorter, Py_ssize_t task) except -1 nogil:
+    """Copy some rows into `by_row`, eight rows of eight lanes at a time. The spare lanes repeat the last one."""
+    cdef Py_ssize_t group, lane, block, stop, start = task * TASK_ROWS, stride = self.codes.stride
+    cdef Py_ssize_t end = min(start + TASK_ROWS, self.table.n_rows)
+    cdef const uint8_t* columns[LANES]
+    while start < end:
+        stop = min(start + TILE_ROWS, end)
+        for group in range(stride // LANES):
+            for lane in range(LANES):
+                columns[lane] = <uint8_t*>self.segments[
+                    self.codes.indices[min(group * LANES + lane, self.n_segments - 1)]
+                ].data
+            for block in range(start // 8, (stop + 7) // 8):
+                transpose_block(columns, 8 * block, self.codes.by_row + 8 * block * stride + group * LANES, stride)
+        check_interrupt(self.pool, &sorter.work_done, stride * TILE_ROWS)
+        start = stop
+    return 0
+
+
+cdef inline void transpose_block(
+    const uint8_t** columns, Py_ssize_t row, uint8_t* target, Py_ssize_t stride
+) noexcept nogil:
+    """Swap the two off-diagonal quarters of the 8 x 8 bytes, then those of each quarter, and so on."""
+    cdef uint64_t[8] words
+    cdef int i
+    for i in range(8):
+        memcpy(&words[i], columns[i] + row, 8)
+    for i in range(4):
+        swap_bytes(&words[i], &words[i + 4], 32, 0x00000000FFFFFFFFULL)
+    for i in range(4):
+        swap_bytes(&words[i + (i & 2)], &words[i + (i & 2) + 2], 16, 0x0000FFFF0000FFFFULL)
+    for i in range(4):
+        swap_bytes(&words[2 * i], &words[2 * i + 1], 8, 0x00FF00FF00FF00FFULL)
+    for i in range(8):
+        memcpy(target + i * stride, &words[i], 8)
+
+
+cdef inline void swap_bytes(uint64_t* first, uint64_t* second, int shift, uint64_t mask) noexcept nogil:
+    cdef uint64_t differences = (first[0] >> shift ^ second[0]) & mask
+    first[0] ^= differences << shift
+    second[0] ^= differences

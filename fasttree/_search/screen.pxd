@@ -1,0 +1,38 @@
+cimport cython
+from libc.stdint cimport int32_t, uint8_t, uint64_t
+
+from fasttree._columns.node cimport Node
+from fasttree._columns.stats cimport NodeStats, Targets
+from fasttree._core.memory cimport Buffer
+from fasttree._search.context cimport Context
+from fasttree._search.node_histograms cimport Lanes
+from fasttree._search.rounding cimport Conversion, Rounding
+from fasttree._search.scanner cimport NodeSearch, Window
+from fasttree._simd.kernels cimport LaneBounds, LeftSums, ScreenedNode
+
+
+@cython.final
+cdef class Screen:
+    cdef Context context
+    cdef Targets targets
+    cdef bint has_helpers
+    cdef LeftSums* left
+    cdef Buffer left_buffer, bound_buffer, code_buffer, lane_buffer, group_buffer, window_buffer
+    cdef Buffer histogram_buffer, payloads
+
+    # The node last bounded.
+    cdef const NodeSearch* search
+    cdef Lanes lanes
+    cdef Py_ssize_t n_lanes
+    cdef ScreenedNode screened
+    cdef Rounding rounding
+    cdef Conversion conversion
+    cdef LaneBounds* bounds  # by group
+    cdef int32_t* by_code    # for each coarse group, the keys of its bins
+    cdef int32_t* contenders
+
+    cdef int bound(self, NodeSearch* search, const int32_t* drawn, Py_ssize_t n_drawn) except -1 nogil
+    cdef int32_t expected_key(self) noexcept nogil
+    cdef int32_t key_of(self, double gain) noexcept nogil
+    cdef Py_ssize_t list_contenders(self, int32_t least_key) noexcept nogil
+    cdef bint take_window(self, Py_ssize_t lane, int32_t least_key, Window* window) noexcept nogil

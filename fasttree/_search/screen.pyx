@@ -1,0 +1,320 @@
+"""Bounds the gain of every cut in all of a node's ordered columns, with a column in each vector lane.
+
+The screen works in float32, on rounded rows. It never chooses a split: it only says which columns, and which of
+their codes, the scanner needs to look at. A bound is held as a key, an integer that orders as the bound does and
+whose low bits say which cut it is for.
+"""
+
+cimport cython
+from libc.math cimport fabs, sqrt
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uintptr_t
+from libc.stdlib cimport free
+from libc.string cimport memcpy, memset
+
+from fasttree._columns.node cimport Dictionary, Node, count_at_most, is_spread, lowest_in
+from fasttree._columns.shared cimport set_lane
+from fasttree._columns.stats cimport NodeStats, Targets
+from fasttree._core.memory cimport allocate, reserve
+from fasttree._core.thread_pool cimport check_interrupt
+from fasttree._search.context cimport SCREEN_COLUMNS, SORT_LANES, Context, count_use
+from fasttree._search.node_histograms cimport (
+    TILE_ROWS, Histograms, Lanes, all_lanes, count_bins, count_fields, count_node, histograms_size, keeps_histograms,
+    lane_rows,
+)
+from fasttree._search.rounding cimport describe_node, write_payloads
+from fasttree._search.scanner cimport ANY_CUT, CODES, ONE_CUT, NodeSearch, Window, seed_of
+from fasttree._search.thresholds cimport random_share, random_threshold
+from fasttree._simd.kernels cimport (
+    CUT_BITS, LANES, MAX_CODES, MAX_PACKED_ROWS, MAX_SCREENED_TARGETS, MISSING_LEFT, N_WINDOW_BINS, LaneBounds,
+    LaneGroup, LaneRows, LeftSums, TargetSums,
+)
+
+
+cdef enum:
+    MAX_SCRATCH = 1 << 20  # Histograms that a node does not keep are made this many bytes at a time, or so.
+
+cdef double MAX_LOSS_RATIO = 64  # A node rounds its rows afresh once its loss has fallen by this factor.
+cdef float NEARLY_HIGHEST = 0.95
+
+
+@cython.final
+cdef class Screen:
+    """One thread uses it at a time. If it `has_helpers`, it counts a large node on all of the pool's."""
+
+    def __cinit__(self, Context context not None, Targets targets not None, bint has_helpers):
+        cdef size_t size = sizeof(LeftSums) + max(targets.n_classes, targets.n_outputs) * sizeof(TargetSums)
+        self.context, self.targets, self.has_helpers = context, targets, has_helpers
+        self.left = <LeftSums*>memset(<void*>((<uintptr_t>reserve(&self.left_buffer, size, 1) + 63) // 64 * 64), 0, size)
+
+    def __dealloc__(self):
+        free(self.left_buffer.data)
+        free(self.bound_buffer.data)
+        free(self.code_buffer.data)
+        free(self.lane_buffer.data)
+        free(self.group_buffer.data)
+        free(self.window_buffer.data)
+        free(self.histogram_buffer.data)
+        free(self.payloads.data)
+
+    cdef int bound(self, NodeSearch* search, const int32_t* drawn, Py_ssize_t n_drawn) except -1 nogil:
+        """Bound the ordered columns among those that are `drawn`, or with NULL all of them."""
+        cdef Node* node = <Node*>search.node
+        cdef const NodeStats* stats = search.stats
+        cdef Py_ssize_t group, n_coarse = 0, n_codes = 0, n_fields = count_fields(self.targets, node)
+        count_use(self.context, SCREEN_COLUMNS)
+        self.search, self.screened.min_rows = search, min(search.min_rows, <int64_t>node.n)
+        # Bounding all the columns, without gathering them and by subtraction, costs about as much as a third do.
+        cdef bint bounds_all = drawn == NULL or (3 * n_drawn >= search.n_columns and not self.context.params.random_cuts)
+        choose_lanes(self, NULL if bounds_all else drawn, n_drawn)
+        if self.context.params.random_cuts:
+            choose_windows(self)
+        for group in range(self.lanes.n_groups):
+            n_codes += self.lanes.groups[group].n_codes
+            n_coarse = group + 1 if self.lanes.groups[group].is_coarse else n_coarse
+        self.by_code = <int32_t*>reserve(&self.code_buffer, n_coarse * MAX_CODES * LANES, sizeof(int32_t))
+        self.bounds = <LaneBounds*>reserve(&self.bound_buffer, self.lanes.n_groups, sizeof(LaneBounds) + 4 * LANES)
+        self.contenders = <int32_t*>(self.bounds + self.lanes.n_groups)
+        if not self.n_lanes:
+            return 0
+        if sorts_lanes(self, n_codes, n_coarse):
+            bound_by_sorting(self)
+        elif bounds_all and not self.lanes.are_windows and (
+            node.histograms != NULL or keeps_histograms(self.context, node, stats.n_targets, n_fields)
+        ):
+            bound_by_own_histograms(self, node, n_fields)
+        else:
+            bound_by_scratch_histograms(self, n_fields)
+        if bounds_all and drawn != NULL:
+            drop_other_lanes(self, drawn, n_drawn)
+        return 0
+
+    cdef int32_t expected_key(self) noexcept nogil:
+        """A key that the best cut is likely to reach: that of the highest bound on a real cut, less its errors."""
+        cdef Py_ssize_t group, lane
+        cdef int32_t highest = -1
+        cdef float bound
+        for group in range(self.lanes.n_groups):
+            for lane in range(LANES):
+                highest = max(highest, self.bounds[group].edge[lane])
+        if highest < 0:
+            return 0
+        highest &= ~CUT_BITS
+        memcpy(&bound, &highest, 4)
+        return key_of_root(sqrt(max(bound - self.conversion.excess, 0.0)) * (1 - 3 * self.conversion.margin) - 3 * self.conversion.error)
+
+    cdef int32_t key_of(self, double gain) noexcept nogil:
+        """A cut whose key is below this gains less."""
+        cdef double root = sqrt(max(gain - self.search.stats.bound_error, 0.0) / self.conversion.unit)
+        return key_of_root((root - self.conversion.error) * (1 - self.conversion.margin))
+
+    cdef Py_ssize_t list_contenders(self, int32_t least_key) noexcept nogil:
+        """List in `contenders` the lanes with a cut whose key reaches this one, and return how many there are."""
+        cdef Py_ssize_t group, lane, n = 0
+        for group in range(self.lanes.n_groups):
+            for lane in range(LANES):
+                self.contenders[n] = group * LANES + lane
+                n += self.bounds[group].top[lane] >= least_key
+        return n
+
+    cdef bint take_window(self, Py_ssize_t lane, int32_t least_key, Window* window) noexcept nogil:
+        """Give a window with all of a lane's cuts that reach this key, if there are any.
+
+        The lane's bound then falls to that of its other cuts.
+        """
+        cdef LaneBounds* bounds = &self.bounds[lane // LANES]
+        cdef const LaneGroup* group = &self.lanes.groups[lane // LANES]
+        cdef const int32_t* keys = self.by_code + lane // LANES * MAX_CODES * LANES + lane % LANES
+        cdef const Dictionary* dictionary = self.search.node.segments[self.lanes.indices[lane]].dictionary
+        lane %= LANES
+        cdef int32_t top = bounds.top[lane]
+        if top < least_key:
+            return False
+        window[0], bounds.top[lane] = Window(ANY_CUT, 0, 0, False), -1
+        if self.lanes.are_windows or not self.context.tuning.use_windows:
+            return True
+        if dictionary.is_coarse:
+            window[0], bounds.top[lane] = Window(CODES, 0, dictionary.n_known - 1, False), least_key - 1
+            while keys[window.first * LANES] < least_key:
+                window.first += 1
+            while keys[window.last * LANES] < least_key:
+                window.last -= 1
+        elif bounds.second[lane] < least_key:
+            window[0] = Window(ONE_CUT, top & (MISSING_LEFT - 1), 0, top & MISSING_LEFT != 0)
+            bounds.top[lane] = bounds.second[lane]
+        return True
+
+
+cdef inline int32_t key_of_root(double root) noexcept nogil:
+    cdef float bound = <float>min(root * root, 1e37) if root > 0 else 0
+    cdef int32_t key
+    memcpy(&key, &bound, 4)
+    return key & ~CUT_BITS
+
+
+cdef inline int choose_lanes(Screen self, const int32_t* drawn, Py_ssize_t n_drawn) except -1 nogil:
+    cdef const Node* node = self.search.node
+    cdef Py_ssize_t i, n = 0
+    if drawn == NULL:
+        self.lanes, self.n_lanes = all_lanes(node), node.codes.n_ordered
+        return 0
+    cdef int32_t* indices = <int32_t*>reserve(&self.lane_buffer, n_drawn, sizeof(int32_t))
+    cdef LaneGroup* groups = <LaneGroup*>reserve(&self.group_buffer, n_drawn // LANES + 1, sizeof(LaneGroup))
+    for i in range(n_drawn):
+        if node.codes.lanes[drawn[i]] < node.codes.n_ordered:
+            set_lane(groups, n, node.segments[drawn[i]].dictionary)
+            indices[n] = drawn[i]
+            n += 1
+    self.lanes, self.n_lanes = Lanes(groups, indices, (n + LANES - 1) // LANES, -1, False), n
+    return 0
+
+
+cdef int drop_other_lanes(Screen self, const int32_t* drawn, Py_ssize_t n_drawn) except -1 nogil:
+    cdef Py_ssize_t i, lane, n = self.search.n_columns
+    cdef uint8_t* is_drawn = <uint8_t*>memset(reserve(&self.lane_buffer, n, 1), False, n)
+    for i in range(n_drawn):
+        is_drawn[self.search.node.codes.lanes[drawn[i]]] = True
+    for lane in range(self.n_lanes):
+        self.bounds[lane // LANES].top[lane % LANES] |= is_drawn[lane] - 1
+        self.bounds[lane // LANES].edge[lane % LANES] |= is_drawn[lane] - 1
+    return 0
+
+
+cdef int choose_windows(Screen self) except -1 nogil:
+    """Under random cuts, give each lane the bins of a window: the codes among which its threshold will fall."""
+    cdef const Node* node = self.search.node
+    cdef LaneGroup* groups = <LaneGroup*>reserve(&self.window_buffer, self.lanes.n_groups, sizeof(LaneGroup))
+    cdef int32_t* ranges = <int32_t*>reserve(&self.payloads, 2 * LANES * self.lanes.n_groups, sizeof(int32_t))
+    cdef uint8_t[LANES * TILE_ROWS] tile
+    cdef Py_ssize_t g, lane, start = 0
+    cdef LaneRows rows
+    for g in range(self.lanes.n_groups):
+        for lane in range(LANES):
+            ranges[2 * g * LANES + lane], ranges[(2 * g + 1) * LANES + lane] = MAX_CODES, -1
+    while start < node.n:
+        for g in range(self.lanes.n_groups):
+            rows = lane_rows(node, &self.lanes, g, start, min(node.n - start, <Py_ssize_t>TILE_ROWS), tile)
+            self.context.kernels.find_ranges(&self.lanes.groups[g], &rows, ranges + 2 * g * LANES, ranges + (2 * g + 1) * LANES)
+        start += TILE_ROWS
+    for g in range(self.lanes.n_groups):
+        groups[g].n_lanes, groups[g].n_codes = self.lanes.groups[g].n_lanes, N_WINDOW_BINS
+        groups[g].has_missing, groups[g].is_coarse = self.lanes.groups[g].has_missing, self.lanes.groups[g].is_coarse
+        for lane in range(LANES):
+            groups[g].missing[lane] = N_WINDOW_BINS - 1
+        for lane in range(groups[g].n_lanes):
+            set_window(
+                self, &groups[g], lane, self.lanes.indices[g * LANES + lane], ranges[2 * g * LANES + lane],
+                ranges[(2 * g + 1) * LANES + lane],
+            )
+    self.lanes.groups, self.lanes.are_windows = groups, True
+    return 0
+
+
+cdef inline void set_window(
+    Screen self, LaneGroup* group, Py_ssize_t lane, Py_ssize_t index, int32_t low, int32_t high
+) noexcept nogil:
+    """The rows' known codes lie from `low` to `high`, and a threshold rises with the values at both ends.
+
+    Only where it is rounded up to the greatest value does it fall back to the least one.
+    """
+    cdef const Dictionary* dictionary = self.search.node.segments[index].dictionary
+    cdef const double* values = dictionary.values
+    cdef double share = random_share(seed_of(self.search.seed, self.search.node.segments[index].column))
+    cdef double least, greatest
+    cdef int32_t first = 0, last = max(high, 0)
+    if low < high and not dictionary.is_coarse:
+        last = low + count_at_most(values + low + 1, high - low, random_threshold(values[low], values[high], share))
+    elif low < high:
+        least, greatest = lowest_in(dictionary, low), lowest_in(dictionary, high)
+        if (1 - share) * (greatest - values[low]) > 1e-14 * (fabs(least) + fabs(values[low]) + fabs(greatest) + fabs(values[high])) + 1e-300:
+            first = count_at_most(values, high, random_threshold(least, greatest, share))
+            last = count_at_most(values, high, random_threshold(values[low], values[high], share))
+    group.limits[0][lane], group.limits[1][lane], group.limits[2][lane] = first - 1, last, dictionary.n_known - 1
+    group.spread[0][lane] = dictionary.is_coarse << 1
+
+
+cdef inline bint sorts_lanes(Screen self, Py_ssize_t n_codes, Py_ssize_t n_coarse) noexcept nogil:
+    """A histogram has a cut to bound for each code, and sorted rows have one for each row."""
+    cdef Py_ssize_t n = self.search.node.n
+    return (
+        self.context.tuning.sort_lanes and n <= MAX_PACKED_ROWS and not n_coarse and not self.lanes.are_windows
+        and n * self.lanes.n_groups < n_codes + 8 * self.lanes.n_groups
+    )
+
+
+cdef inline int bound_by_sorting(Screen self) except -1 nogil:
+    cdef const Node* node = self.search.node
+    cdef int32_t* payloads = <int32_t*>reserve(&self.payloads, (self.targets.n_outputs + 1) * node.n, sizeof(int32_t))
+    cdef uint8_t[LANES * MAX_PACKED_ROWS] tile
+    cdef Py_ssize_t group
+    cdef LaneRows rows
+    count_use(self.context, SORT_LANES)
+    write_payloads(&self.rounding, self.targets, node, self.search.stats, payloads)
+    self.conversion = describe_node(&self.screened, &self.rounding, node, self.search.stats, self.targets, self.context.criterion)
+    for group in range(self.lanes.n_groups):
+        rows = lane_rows(node, &self.lanes, group, 0, node.n, tile)
+        self.context.kernels.sum_sorted(&self.screened, &self.lanes.groups[group], &rows, payloads, self.left)
+        bound_group(self, group)
+    return 0
+
+
+cdef int bound_by_own_histograms(Screen self, Node* node, Py_ssize_t n_fields) except -1 nogil:
+    cdef const NodeStats* stats = self.search.stats
+    cdef Histograms* histograms = <Histograms*>node.histograms
+    cdef bint is_new = histograms == NULL
+    if is_new:
+        node.histograms = histograms = <Histograms*>allocate(histograms_size(&self.lanes, stats.n_targets, n_fields), 1)
+    if is_new or (n_fields > 1 and histograms.loss > MAX_LOSS_RATIO * stats.loss * stats.gain_unit):
+        count_node(histograms, self.context, self.targets, node, stats, &self.lanes, self.has_helpers)
+    bound_histograms(self, histograms, 0, self.lanes.n_groups)
+    return 0
+
+
+cdef int bound_by_scratch_histograms(Screen self, Py_ssize_t n_fields) except -1 nogil:
+    cdef const NodeStats* stats = self.search.stats
+    cdef Py_ssize_t first = 0, n_at_once = 1 + MAX_SCRATCH // (4 * n_fields * stats.n_targets * MAX_CODES * LANES)
+    cdef Lanes some = self.lanes
+    cdef Histograms* histograms
+    while first < self.lanes.n_groups:
+        some.groups, some.indices = self.lanes.groups + first, self.lanes.indices + first * LANES
+        some.n_groups = min(n_at_once, self.lanes.n_groups - first)
+        some.first = -1 if self.lanes.first < 0 else first * LANES
+        histograms = <Histograms*>reserve(&self.histogram_buffer, histograms_size(&some, stats.n_targets, n_fields), 1)
+        count_node(histograms, self.context, self.targets, self.search.node, stats, &some, self.has_helpers)
+        bound_histograms(self, histograms, first, some.n_groups)
+        first += n_at_once
+    return 0
+
+
+cdef void bound_histograms(Screen self, const Histograms* histograms, Py_ssize_t first, Py_ssize_t n) noexcept nogil:
+    """Bound the `n` groups from `first` on. The histograms may still have classes that the node lacks."""
+    cdef const NodeStats* stats = self.search.stats
+    cdef const uint32_t* bins[MAX_SCREENED_TARGETS]
+    cdef Py_ssize_t k, group, own = 0, offset = 0
+    for k in range(stats.n_targets):
+        while histograms.labels[own] != (stats.labels[k] if stats.is_classification else k):
+            own += 1
+        bins[k] = histograms.bins[own]
+    if first == 0:
+        self.conversion = describe_node(
+            &self.screened, &histograms.rounding, self.search.node, stats, self.targets, self.context.criterion
+        )
+    for group in range(first, first + n):
+        self.context.kernels.sum_bins(&self.screened, &self.lanes.groups[group], bins, offset, self.left)
+        bound_group(self, group)
+        offset += histograms.n_fields * LANES * self.lanes.groups[group].n_codes
+
+
+cdef inline void bound_group(Screen self, Py_ssize_t group) noexcept nogil:
+    """Bound the cuts whose sums are in `left`."""
+    cdef const LaneGroup* lanes = &self.lanes.groups[group]
+    cdef Py_ssize_t lane
+    cdef int32_t highest = 0
+    cdef float bound
+    self.context.kernels.bound_lanes(
+        &self.screened, lanes, self.left, &self.bounds[group], self.by_code + group * MAX_CODES * LANES if lanes.is_coarse else NULL
+    )
+    if self.screened.entropy and not lanes.is_coarse:
+        for lane in range(LANES):
+            highest = max(highest, self.bounds[group].top[lane])
+        memcpy(&bound, &highest, 4)
+        self.screened.enough = max(self.screened.enough, NEARLY_HIGHEST * bound)

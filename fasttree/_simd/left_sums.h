@@ -1,0 +1,183 @@
+/* Two ways to find the `LeftSums` of every cut in a group of lanes: from a histogram, or by sorting the rows. */
+
+INLINE const uint8_t *codes_of(const LaneRows *rows, size_t i) {
+    return rows->codes + (size_t)rows->rows[i] * rows->stride;
+}
+
+/* A bin's fields lie side by side, so that one addition serves them all. The lanes' bins for one code are in the
+   order that `even_lanes` and `odd_lanes` turn into a vector for each field. */
+INLINE size_t place_of(size_t lane, size_t n_fields) {
+    const size_t per_half = 4 / n_fields;
+    return (lane % 4 / per_half * 2 * per_half + lane / 4 * per_half + lane % per_half) * n_fields;
+}
+
+INLINE void add_fields(const LaneRows *rows, const uint32_t *entries, uint32_t *bins, const size_t n_fields,
+                       const size_t n_lanes) {
+    const LaneRows own = *rows; /* A store to a bin could otherwise change it, for all that the compiler knows. */
+    uint32_t entry[4] = {entries[0]};
+    for (size_t i = 0; i < own.n; i++) {
+        const uint8_t *codes = codes_of(&own, i);
+        if (i + 24 < own.n) ft_prefetch(codes_of(&own, i + 24));
+        if (n_fields > 1) memcpy(entry, entries + i * n_fields, n_fields * sizeof *entry);
+        for (size_t lane = 0; lane < LANES; lane++) {
+            if (lane == n_lanes) break;
+            uint32_t sum[4], *bin = bins + codes[lane] * LANES * n_fields + place_of(lane, n_fields);
+            memcpy(sum, bin, n_fields * sizeof *sum);
+            for (size_t field = 0; field < n_fields; field++) sum[field] += entry[field];
+            memcpy(bin, sum, n_fields * sizeof *sum);
+        }
+    }
+}
+
+INLINE void add_to_lanes(const LaneRows *rows, const uint32_t *entries, uint32_t *bins, size_t n_fields,
+                         const size_t n_lanes) {
+    if (n_fields == 1) add_fields(rows, entries, bins, 1, n_lanes);
+    else if (n_fields == 2) add_fields(rows, entries, bins, 2, n_lanes);
+    else add_fields(rows, entries, bins, 4, n_lanes);
+}
+
+/* Adds each row's entry of 1, 2 or 4 fields to its bin in each lane. With one field, all rows have the first
+   entry. Sums wrap around, so a negative entry removes a row. */
+KERNEL void add_rows(const LaneGroup *group, const LaneRows *rows, const uint32_t *entries, size_t n_fields,
+                     uint32_t *bins) {
+    if (group->n_lanes == LANES) add_to_lanes(rows, entries, bins, n_fields, LANES);
+    else add_to_lanes(rows, entries, bins, n_fields, group->n_lanes);
+}
+
+INLINE void load_fields(const uint32_t *bins, const size_t n_fields, Vector *fields) {
+    Vector parts[4];
+    for (size_t i = 0; i < n_fields; i++) fields[i] = parts[i] = load(bins + LANES * i);
+    if (n_fields == 2) fields[0] = even_lanes(parts[0], parts[1]), fields[1] = odd_lanes(parts[0], parts[1]);
+    if (n_fields < 4) return;
+    const Vector evens[2] = {even_lanes(parts[0], parts[1]), even_lanes(parts[2], parts[3])};
+    const Vector odds[2] = {odd_lanes(parts[0], parts[1]), odd_lanes(parts[2], parts[3])};
+    fields[0] = even_lanes(evens[0], evens[1]), fields[1] = even_lanes(odds[0], odds[1]);
+    fields[2] = odd_lanes(evens[0], evens[1]), fields[3] = odd_lanes(odds[0], odds[1]);
+}
+
+/* Accumulates the bins of one class or output. The classes share the rows out, whereas each output has them all. */
+INLINE void sum_target(const uint32_t *bins, size_t n_codes, const size_t n_fields, int k, LeftSums *left) {
+    Vector fields[4], sums[4] = {splat_i32(0), splat_i32(0), splat_i32(0), splat_i32(0)};
+    for (size_t code = 0; code < n_codes; code++) {
+        load_fields(bins + code * LANES * n_fields, n_fields, fields);
+        for (size_t field = 0; field < n_fields; field++) sums[field] = add_i32(sums[field], fields[field]);
+        const size_t cut = code + 1;
+        store(left->rows[cut], k && n_fields < 4 ? add_i32(sums[0], load(left->rows[cut])) : sums[0]);
+        store(left->targets[k].sums[cut], sums[n_fields / 2]);
+        if (n_fields == 4) store(left->weight[cut], sums[1]), store(left->targets[k].squares[cut], sums[3]);
+    }
+}
+
+/* There is a cut after each code whose bin has rows. `bins` points to the group's in each target's histogram. */
+KERNEL void sum_bins(const ScreenedNode *node, const LaneGroup *group, const uint32_t *const *bins, size_t offset,
+                     LeftSums *left) {
+    const size_t n_codes = left->n_cuts = group->n_codes;
+    for (int k = 0; k < node->n_targets; k++) {
+        if (!node->has_classes) sum_target(bins[k] + offset, n_codes, 4, k, left);
+        else if (node->is_weighted) sum_target(bins[k] + offset, n_codes, 2, k, left);
+        else sum_target(bins[k] + offset, n_codes, 1, k, left);
+    }
+    for (size_t code = 0; code < n_codes; code++) {
+        const Vector is_empty = equal_i32(load(left->rows[code]), load(left->rows[code + 1]));
+        store(left->codes[code + 1], bit_or(splat_i32((int32_t)code), is_empty));
+    }
+    store(left->last_known, min_i32(load(group->missing), splat_i32((int32_t)n_codes)));
+}
+
+INLINE void sort_payloads(const LaneRows *rows, const int32_t *payloads, int32_t (*keys)[LANES]) {
+    const LaneRows own = *rows;
+    for (size_t i = 0; i < own.n; i++)
+        store(keys[i], bit_or(shift_up_i32(widen_u32(codes_of(&own, i)), PAYLOAD_BITS), splat_i32(payloads[i])));
+    sort_lanes(keys[0], own.n);
+}
+
+/* There is a cut after each row whose code differs from the next one's. */
+INLINE void find_cuts(const LaneGroup *group, int32_t (*keys)[LANES], size_t n, LeftSums *left) {
+    const Vector missing = load(group->missing);
+    Vector code = shift_down_i32(load(keys[0]), PAYLOAD_BITS), n_known = splat_i32(0), n_rows = n_known;
+    for (size_t cut = 1; cut <= n; cut++) {
+        const Vector next = shift_down_i32(load(keys[cut]), PAYLOAD_BITS);
+        store(left->codes[cut], bit_or(code, equal_i32(code, next)));
+        store(left->rows[cut], n_rows = sub_i32(n_rows, splat_i32(-1)));
+        n_known = sub_i32(n_known, greater_i32(missing, code));
+        code = next;
+    }
+    store(left->last_known, n_known);
+    left->n_cuts = n;
+}
+
+/* Accumulates the `wanted` bits of the keys; if there is a `label`, only of those whose class bits hold it. */
+INLINE void sum_payloads(int32_t (*keys)[LANES], size_t n, int32_t wanted, const Vector *label,
+                         int32_t (*sums)[LANES]) {
+    const Vector class_bits = splat_i32((MAX_SCREENED_TARGETS - 1) << CLASS_WEIGHT_BITS);
+    Vector sum = splat_i32(0);
+    for (size_t i = 0; i < n; i++) {
+        Vector key = load(keys[i]), value = bit_and(key, splat_i32(wanted));
+        if (label) value = bit_and(value, equal_i32(bit_and(key, class_bits), *label));
+        store(sums[i + 1], sum = add_i32(sum, value));
+    }
+}
+
+/* Sorts the rows by code, with a payload in the low bits of each key. A class and its weight share one payload.
+   A regression has a payload for each output and then for any weight, and sorts once for each. The order of equal
+   codes may differ between those sorts, but no cut lies among them. */
+KERNEL void sum_sorted(const ScreenedNode *node, const LaneGroup *group, const LaneRows *rows,
+                       const int32_t *payloads, LeftSums *left) {
+    const size_t n = rows->n;
+    const int32_t whole_payload = (1 << PAYLOAD_BITS) - 1;
+    sort_payloads(rows, payloads, left->keys);
+    find_cuts(group, left->keys, n, left);
+    if (node->has_classes) {
+        const int is_scalar = node->n_scored == 1 && !node->has_class_scales && !node->entropy;
+        for (int k = is_scalar ? node->first_scored : 0; k < node->n_targets; k++) {
+            const Vector label = splat_i32(k << CLASS_WEIGHT_BITS);
+            sum_payloads(left->keys, n, (1 << CLASS_WEIGHT_BITS) - 1, &label, left->targets[k].sums);
+            if (is_scalar) break;
+        }
+        return;
+    }
+    for (int k = 0; k < node->n_targets + node->is_weighted; k++) {
+        if (k) sort_payloads(rows, payloads + k * n, left->keys);
+        sum_payloads(left->keys, n, whole_payload, NULL, k < node->n_targets ? left->targets[k].sums : left->weight);
+    }
+}
+
+/* Widens each lane's range of known codes to take in these rows. */
+KERNEL void find_ranges(const LaneGroup *group, const LaneRows *rows, int32_t *lowest, int32_t *highest) {
+    const Vector missing = load(group->missing);
+    Vector low = load(lowest), high = load(highest);
+    for (size_t i = 0; i < rows->n; i++) {
+        const Vector code = widen_u32(codes_of(rows, i));
+        if (i + 24 < rows->n) ft_prefetch(codes_of(rows, i + 24));
+        low = min_i32(low, code);
+        high = max_i32(high, bit_or(code, equal_i32(code, missing)));
+    }
+    store(lowest, low);
+    store(highest, high);
+}
+
+/* Adds rows as `add_rows` does, but to the N_WINDOW_BINS around each lane's window of codes. With so few bins,
+   comparisons are quicker than stores. A row is in the first bin unless it passes a limit, and so on. */
+KERNEL void add_to_windows(const LaneGroup *group, const LaneRows *rows, const uint32_t *entries, size_t n_fields,
+                           uint32_t *bins) {
+    const Vector limits[3] = {load(group->limits[0]), load(group->limits[1]), load(group->limits[2])};
+    for (size_t field = 0; field < n_fields; field++) {
+        Vector all = splat_i32(0), above[3] = {all, all, all};
+        for (size_t i = 0; i < rows->n; i++) {
+            const Vector code = widen_u32(codes_of(rows, i));
+            const Vector entry = splat_i32((int32_t)entries[n_fields > 1 ? i * n_fields + field : 0]);
+            if (i + 24 < rows->n) ft_prefetch(codes_of(rows, i + 24));
+            all = add_i32(all, entry);
+            for (int j = 0; j < 3; j++) above[j] = add_i32(above[j], bit_and(entry, greater_i32(code, limits[j])));
+        }
+        const Vector sums[N_WINDOW_BINS] = {
+            sub_i32(all, above[0]), sub_i32(above[0], above[1]), sub_i32(above[1], above[2]), above[2],
+        };
+        for (size_t bin = 0; bin < N_WINDOW_BINS; bin++) {
+            uint32_t lanes[LANES], *target = bins + bin * LANES * n_fields + field;
+            store(lanes, sums[bin]);
+            if (n_fields == 1) store(target, add_i32(load(target), sums[bin]));
+            else for (size_t lane = 0; lane < LANES; lane++) target[place_of(lane, n_fields)] += lanes[lane];
+        }
+    }
+}
