@@ -7,7 +7,7 @@ from fasttree._core.table cimport ColumnView
 
 cdef enum:
     HASH_BITS = 12
-    HALF_GRID = 4096
+    HALF_GRID = 1024
 
 
 cdef enum Method:
@@ -28,7 +28,8 @@ cdef struct Coder:
     int32_t low, high     # WHOLE: the extreme keys so far
     int n_values
     double[256] values    # by tag, or the highest value of each bin
-    bint has_missing      # BINNED, as are the next three
+    bint has_missing      # BINNED, as are the next four
+    int n_estimated
     double pivot
     float scale
     int shift

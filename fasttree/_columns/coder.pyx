@@ -8,9 +8,9 @@ column starts again and is coarse: its codes are bins, which end at some quantil
 
 from libc.math cimport INFINITY, M_PI, cos, fabs, fabsf, isfinite, nextafter
 from libc.stdint cimport INT32_MAX, int32_t, uint8_t, uint32_t
-from libc.string cimport memchr, memcpy, memset
+from libc.string cimport memcpy, memset
 
-from fasttree._columns.encoding cimport TagTable, tag_by_hash, whole_key, whole_value
+from fasttree._columns.encoding cimport TagTable, estimate_n_values, tag_by_hash, whole_key, whole_value
 from fasttree._columns.node cimport Dictionary, count_at_most, new_dictionary
 from fasttree._columns.sorting cimport ColumnSorter
 from fasttree._core.cells cimport TILE_ROWS, read_tile, round_tile
@@ -23,7 +23,7 @@ from fasttree._simd.kernels cimport ROW_MASK
 cdef enum:
     MAX_BINS = 255  # This leaves a code for the missing rows.
     MIN_SAMPLE = 512
-    MAX_SAMPLE = 4096
+    MAX_SAMPLE = 2048
     ONE_AS_BITS = 0x3F800000
 
 
@@ -53,7 +53,7 @@ cdef int write_codes(Coder* coder, Py_ssize_t start, Py_ssize_t stop, ColumnSort
         start = start + n if is_done else 0
         if not is_done and coder.method == WHOLE:
             coder.method, coder.n_values = HASHED, 0
-            memset(coder.table.tags, 255, sizeof(coder.table))
+            memset(coder.table.tags, 255, sizeof(coder.table.tags))
         elif not is_done:
             coder.method, coder.has_missing = BINNED, False
             choose_bins(coder, sorter)
@@ -126,13 +126,16 @@ cdef int choose_bins(Coder* coder, ColumnSorter sorter) except -1 nogil:
     """
     cdef int32_t[MAX_SAMPLE] rows
     cdef uint32_t[MAX_SAMPLE] order
-    cdef Py_ssize_t i, rank, last_rank = -1, n = 0
-    cdef Py_ssize_t n_drawn = min(max(coder.n_rows // 32, <Py_ssize_t>MIN_SAMPLE), <Py_ssize_t>MAX_SAMPLE)
+    cdef Py_ssize_t i, rank, last_rank = -1, n = 0, n_distinct = 0
+    cdef Py_ssize_t n_drawn = min(max(coder.n_rows // 64, <Py_ssize_t>MIN_SAMPLE), <Py_ssize_t>MAX_SAMPLE)
     cdef double edge, below
     cdef double* edges = coder.values
     for i in range(n_drawn):  # Each equal part of the table gives one row, at random.
         rows[i] = (i * coder.n_rows + mix(0, i) % coder.n_rows) // n_drawn
     cdef Py_ssize_t n_known = sorter.sort_rows(coder.column, rows, n_drawn, order)
+    for i in range(n_known):
+        n_distinct += order[i] >> 31
+    coder.n_estimated = max(estimate_n_values(n_distinct, n_known), n_distinct)
     for i in range(1, MAX_BINS if n_known else 0):
         rank = <Py_ssize_t>((n_known - 1) * (1 - cos(M_PI * i / MAX_BINS)) / 2 + 0.5)
         if rank == last_rank:
@@ -208,25 +211,10 @@ cdef bint write_bins(Coder* coder, const double* values, Py_ssize_t n, uint8_t* 
 
 cdef Dictionary* describe_bins(Coder* coder) except NULL nogil:
     cdef Dictionary* dictionary = new_dictionary(coder.n_values, coder.has_missing)
-    cdef Py_ssize_t code, last = coder.n_values - 1
+    cdef Py_ssize_t code
     memcpy(dictionary.values, coder.values, coder.n_values * sizeof(double))
-    dictionary.is_coarse = True
-    dictionary.least = extreme_of(coder, 0, -1) if coder.values[0] > -INFINITY else -INFINITY
-    dictionary.values[last] = extreme_of(coder, last, 1)
+    dictionary.is_coarse, dictionary.n_estimated = True, coder.n_estimated
     for code in range(coder.n_values):
-        if (dictionary.least if code == 0 else nextafter(coder.values[code - 1], INFINITY)) < dictionary.values[code]:
+        if (nextafter(coder.values[code - 1], INFINITY) if code else -INFINITY) < coder.values[code]:
             dictionary.spread[code // 32] |= <uint32_t>1 << code % 32
     return dictionary
-
-
-cdef double extreme_of(const Coder* coder, int code, int direction) noexcept nogil:
-    """The greatest value of the last bin, or with `direction` -1 the least of the first. It may have no rows."""
-    cdef const uint8_t* codes = coder.codes
-    cdef const uint8_t* found = <const uint8_t*>memchr(codes, code, coder.n_rows)
-    cdef double extreme = coder.values[0]
-    if direction > 0:
-        extreme = nextafter(coder.values[code - 1], INFINITY) if code else -INFINITY
-    while found != NULL:
-        extreme = direction * max(direction * extreme, direction * stored_value(coder.column, found - codes))
-        found = <const uint8_t*>memchr(found + 1, code, coder.n_rows - (found + 1 - codes))
-    return extreme

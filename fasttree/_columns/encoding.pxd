@@ -43,6 +43,12 @@ cdef class ColumnEncoder:
     cdef uint32_t* order     # sorted indices into `used_tags`
     cdef Py_ssize_t n_tags, n_used, n_used_known
 
+    cdef int tag_cells(self, const Segment* segment, Source source, Py_ssize_t max_codes) except -1 nogil
+    cdef int count_tags(self, Py_ssize_t n_rows, bint only_marks) except -1 nogil
+    cdef int store(self, Segment* segment, Source source, Py_ssize_t max_codes) except -1 nogil
+    cdef Py_ssize_t sort_rows(
+        self, const ColumnView* column, const int32_t* rows, Py_ssize_t n, uint32_t* indices
+    ) except -1 nogil
     cdef int make_room(self, Py_ssize_t n_rows, Py_ssize_t max_tags) except -1 nogil
     cdef int tag_bytes(self, const Segment* segment, ColumnView column) except -1 nogil
     cdef int tag_whole_numbers(self, const Segment* segment, Py_ssize_t max_codes) except -1 nogil
@@ -72,6 +78,15 @@ cdef inline bint tag_by_hash(TagTable table, const double* cells, Py_ssize_t n, 
                 table.n_tags[0] += 1
         tags[i] = table.places[place]
     return True
+
+
+cdef inline Py_ssize_t estimate_n_values(Py_ssize_t n_distinct, Py_ssize_t n_rows) noexcept nogil:
+    """A low estimate of a column's distinct values, from the number among its first rows.
+
+    Draws from v equally likely values have about r = d^2 / 2v repeats by the time that d are distinct, so v
+    is about d^2 / 2r. Adding 4 to r allows for chance.
+    """
+    return n_distinct * n_distinct // (2 * (n_rows - n_distinct + 4))
 
 
 cdef inline int32_t whole_key(float value) noexcept nogil:

@@ -20,6 +20,7 @@ from fasttree._simd.kernels cimport NEW_VALUE, ROW_MASK
 
 cdef enum:
     MAX_TAGS = 32768
+    MIN_TAGGED_ROWS = 64
     # Tagging is quicker than a sort of all the rows only with this many rows for each tag.
     ROWS_PER_WHOLE_TAG = 4
     ROWS_PER_HASHED_TAG = 8
@@ -35,6 +36,30 @@ cdef class ColumnEncoder:
     def __dealloc__(self):
         free(self.memory.data)
         free(self.hash_table.data)
+
+    cdef int tag_cells(self, const Segment* segment, Source source, Py_ssize_t max_codes) except -1 nogil:
+        """Tag a segment of float32 cells, unless they have too many values."""
+        return (
+            (not source.inexact and self.tag_whole_numbers(segment, max_codes))
+            or self.tag_by_hashing(segment, source, max_codes)
+        )
+
+    cdef int store(self, Segment* segment, Source source, Py_ssize_t max_codes) except -1 nogil:
+        """Replace a segment's float32 cells by codes or sorted indices, in the quickest way that suits them."""
+        if self.tag_cells(segment, source, max_codes):
+            return self.write_segment(segment, max_codes)
+        segment.n_known = self.sorter.sort_dense(segment.data, segment.length, source)
+        return 0
+
+    cdef Py_ssize_t sort_rows(
+        self, const ColumnView* column, const int32_t* rows, Py_ssize_t n, uint32_t* indices
+    ) except -1 nogil:
+        """Do what the sorter's method does, but by counting if the rows are many and their values repeat."""
+        cdef Segment segment = Segment(indices, NULL, 0, n, 0, 0)
+        if n < MIN_TAGGED_ROWS:
+            return self.sorter.sort_rows(column, rows, n, indices)
+        self.store(&segment, Source(column, rows, self.sorter.round_cells(column, rows, n, <float*>indices)), 0)
+        return segment.n_known
 
     cdef int make_room(self, Py_ssize_t n_rows, Py_ssize_t max_tags) except -1 nogil:
         self.values = <double*>reserve(&self.memory, (8 + 3 * 4) * max_tags + 2 * n_rows, 1)
@@ -118,21 +143,25 @@ cdef class ColumnEncoder:
 
     cdef int write_segment(self, Segment* segment, Py_ssize_t max_codes) except -1 nogil:
         """Replace a tagged segment's cells by codes or sorted indices. The caller frees any dictionary."""
-        cdef const uint16_t* tags = self.tags
-        cdef uint32_t* counts = self.counts
-        cdef Py_ssize_t i
-        memset(counts, 0, self.n_tags * sizeof(uint32_t))
-        if self.n_tags <= max_codes:  # Codes need no counts.
-            mark_used_tags(tags, segment.length, counts, self.n_tags)
-        else:
-            for i in range(segment.length):
-                counts[tags[i]] += 1
-        self.sort_tags()
+        self.count_tags(segment.length, self.n_tags <= max_codes)  # Codes need no counts.
         if self.n_used <= max_codes:
             self.write_codes(segment)
         else:
             self.write_indices(segment)
         return 0
+
+    cdef int count_tags(self, Py_ssize_t n_rows, bint only_marks) except -1 nogil:
+        """Count the rows of each tag, or only mark the tags that have any; and then sort those."""
+        cdef const uint16_t* tags = self.tags
+        cdef uint32_t* counts = self.counts
+        cdef Py_ssize_t i
+        memset(counts, 0, self.n_tags * sizeof(uint32_t))
+        if only_marks:
+            mark_used_tags(tags, n_rows, counts, self.n_tags)
+        else:
+            for i in range(n_rows):
+                counts[tags[i]] += 1
+        return self.sort_tags()
 
     cdef int sort_tags(self) except -1 nogil:
         """List the tags that are used, and sort them by value, as if they were the rows of a column."""
@@ -188,15 +217,6 @@ cdef class ColumnEncoder:
         indices[0] |= NEW_VALUE
         for i in range(self.n_used - 1):  # Each cursor has now reached the first row of the next value.
             indices[cursors[self.used_tags[self.order[i] & ROW_MASK]]] |= NEW_VALUE
-
-
-cdef inline Py_ssize_t estimate_n_values(Py_ssize_t n_distinct, Py_ssize_t n_rows) noexcept nogil:
-    """A low estimate of a column's distinct values, from the number among its first rows.
-
-    Draws from v equally likely values have about r = d^2 / 2v repeats by the time that d are distinct, so v
-    is about d^2 / 2r. Adding 4 to r allows for chance.
-    """
-    return n_distinct * n_distinct // (2 * (n_rows - n_distinct + 4))
 
 
 cdef void mark_used_tags(

@@ -89,6 +89,24 @@ cdef class Histogram:
         return 0
 
 
+cdef void add_listed_rows(
+    const NodeStats* shared, const int32_t* ids, Py_ssize_t n, const uint8_t* codes, int64_t* bins
+) noexcept nogil:
+    """Add some rows to the bins of their codes. Four are read before any is added, so that none waits for a store."""
+    cdef NodeStats stats = shared[0]  # No store to a bin can change a copy.
+    cdef Py_ssize_t i, j, width = sums_width(shared)
+    cdef int64_t* targets[4]
+    cdef int32_t[4] rows
+    for i in range(n // 4):
+        for j in range(4):
+            rows[j] = ids[4 * i + j]
+            targets[j] = bins + codes[rows[j]] * width
+        for j in range(4):
+            add_row(&stats, rows[j], targets[j])
+    for i in range(n - n % 4, n):
+        add_row(&stats, ids[i], bins + codes[ids[i]] * width)
+
+
 cdef void sum_rows(
     const NodeStats* stats, const uint32_t* indices, Py_ssize_t n, int64_t* sums
 ) noexcept nogil:

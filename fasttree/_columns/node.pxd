@@ -10,7 +10,6 @@ from fasttree._simd.kernels cimport NEW_VALUE, LaneGroup
 
 cdef enum:
     PADDING = 64  # bytes after a segment that a vector may read or overwrite
-    MAX_ROWS_BY_ROW = 1024
 
 
 cdef struct Dictionary:
@@ -19,8 +18,8 @@ cdef struct Dictionary:
     int n_known
     bint has_missing, is_coarse
     double* values      # They end with NaN.
-    double least        # if coarse: the lowest value of the first bin
     uint32_t[8] spread  # if coarse: a bit for each bin that may hold several values
+    int n_estimated     # if coarse: a low estimate of its distinct values
 
 
 cdef struct Segment:
@@ -44,6 +43,11 @@ cdef struct Codes:
     const int32_t* indices   # by lane
     Py_ssize_t n_ordered     # The ordered columns have the first lanes,
     LaneGroup* groups        # which these describe.
+    # A histogram of all the ordered columns has these lanes instead, in which the wide columns have a group each.
+    LaneGroup* counted_groups
+    const int32_t* counted_indices
+    Py_ssize_t n_counted_groups
+    const double** wide_values  # by group: a wide column's distinct values
     bint is_packed           # It is a rank matrix, and not the whole table's codes.
 
 
@@ -84,21 +88,13 @@ cdef inline bint is_spread(const Dictionary* dictionary, Py_ssize_t code) noexce
     return dictionary.is_coarse and dictionary.spread[code // 32] >> code % 32 & 1
 
 
-cdef inline double lowest_in(const Dictionary* dictionary, Py_ssize_t code) noexcept nogil:
-    """No value in this bin of a coarse column is lower."""
-    if not is_spread(dictionary, code):
-        return dictionary.values[code]
-    return dictionary.values[code - 1] if code else dictionary.least
-
-
 cdef inline Py_ssize_t count_at_most(const double* values, Py_ssize_t n, double limit) noexcept nogil:
     """How many of `n` ascending values do not exceed a limit. This bisection has no branch on the values."""
-    cdef Py_ssize_t half, start = 0
-    while n > 1:
-        half = n >> 1
-        start += half & -<Py_ssize_t>(values[start + half - 1] <= limit)
-        n -= half
-    return start + (n > 0 and values[start] <= limit)
+    cdef Py_ssize_t bit, end, count = 0
+    for bit in range(9):  # It always takes the steps that 256 values need, so that its loop is no branch either.
+        end = count + (256 >> bit)
+        count = end if (end <= n) & (values[min(end, n) - (n > 0)] <= limit) else count
+    return count
 
 
 cdef inline Node bare_node(int32_t* rows, double* weights, Py_ssize_t n) noexcept nogil:
@@ -137,15 +133,16 @@ cdef inline void free_node(Node* node) noexcept nogil:
         free(node)
 
 
-cdef inline Strided column_codes(const Node* node, Py_ssize_t index) noexcept nogil:
-    """Where one column of shared codes lies. A few rows are read where the screen has just read them."""
-    if node.codes.is_packed or node.n <= MAX_ROWS_BY_ROW:
-        return Strided(node.codes.by_row + node.codes.lanes[index], node.codes.stride)
+cdef inline Strided column_codes(const Node* node, Py_ssize_t index, Py_ssize_t n_columns) noexcept nogil:
+    """Where to read one of `n_columns` of shared codes, so that they take the fewest cache lines of 64 bytes."""
+    cdef const Codes* codes = node.codes
+    if codes.is_packed or node.n * min(codes.stride + 64, 64 * n_columns) < n_columns * node.segments[index].length:
+        return Strided(codes.by_row + codes.lanes[index], codes.stride)
     return Strided(<const uint8_t*>node.segments[index].data, 1)
 
 
 cdef inline void gather_codes(const Node* node, Py_ssize_t index, uint8_t* codes) noexcept nogil:
-    cdef Strided column = column_codes(node, index)
+    cdef Strided column = column_codes(node, index, 1)
     cdef const int32_t* rows = node.code_rows
     cdef Py_ssize_t i
     for i in range(node.n):

@@ -140,9 +140,12 @@ cdef inline Py_ssize_t count_own_segments(const Node* node) noexcept nogil:
 cdef inline Py_ssize_t partition_singly(Item* items, Py_ssize_t n, const uint8_t* sides, Item* spare) noexcept nogil:
     """Each item is written to both sides, and only its own side moves on. Returns how many go left."""
     cdef Py_ssize_t i, n_left = 0
+    cdef uint64_t eight = 0
     for i in range(n):
+        if i % 8 == 0:  # A load would wait for the last store's address, so eight sides are read at once.
+            memcpy(&eight, sides + i, 8)
         spare[i - n_left] = items[n_left] = items[i]
-        n_left += sides[i] == LEFT
+        n_left, eight = n_left + (eight & 255 == LEFT), eight >> 8
     memcpy(items + n_left, spare, (n - n_left) * sizeof(Item))
     return n_left
 

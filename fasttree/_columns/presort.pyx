@@ -229,13 +229,7 @@ cdef int sort_or_encode(Presorted self, ColumnEncoder encoder, Py_ssize_t j) exc
             source.inexact = read_column(self, encoder.sorter, source, <float*>segment.data)
         for thread in range(self.pool.size):
             source.inexact |= self.inexact[thread * self.root.n_segments + j]
-        if (
-            (not source.inexact and encoder.tag_whole_numbers(segment, max_codes))
-            or encoder.tag_by_hashing(segment, source, max_codes)
-        ):
-            encoder.write_segment(segment, max_codes)
-        else:
-            segment.n_known = encoder.sorter.sort_dense(segment.data, segment.length, source)
+        encoder.store(segment, source, max_codes)
     self.dictionaries[j] = <Dictionary*>segment.dictionary
     check_interrupt(self.pool, &encoder.sorter.work_done, 2 * <Py_ssize_t>segment.length)
     if not varies(segment, self.root.n):

@@ -6,12 +6,12 @@ columns are replaced by ranks. No split below it has to read the table.
 """
 
 cimport cython
-from libc.math cimport NAN, isfinite
-from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.math cimport INFINITY, NAN, isfinite
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from fasttree._columns.node cimport Dictionary, Node, Segment
+from fasttree._columns.node cimport PADDING, Dictionary, Node, Segment
 from fasttree._columns.shared cimport SharedColumns, set_lane
 from fasttree._core.cells cimport read_tile
 from fasttree._core.memory cimport allocate, prefetch, reserve
@@ -29,6 +29,8 @@ cdef class RankMatrix:
         self.shared, self.kernels, self.codes = shared, kernels_for(instruction_set), shared.codes
         self.codes.is_packed, self.codes.groups = True, NULL
         self.codes.groups = <LaneGroup*>memcpy(allocate(size, 1), shared.codes.groups, size)
+        self.codes.counted_groups, self.codes.counted_indices = self.codes.groups, self.codes.indices
+        self.codes.n_counted_groups = (self.codes.n_ordered + LANES - 1) // LANES
         self.segments = <Segment*>allocate(n, sizeof(Segment) + sizeof(Dictionary) + sizeof(int32_t))
         self.dictionaries = <Dictionary*>memset(self.segments + n, 0, n * sizeof(Dictionary))
         self.coarse = <int32_t*>(self.dictionaries + n)
@@ -49,7 +51,7 @@ cdef class RankMatrix:
         """Turn a node to this matrix. Its arrays must outlive its subtree, which does not count their uses."""
         cdef Py_ssize_t stride = self.codes.stride
         cdef Py_ssize_t i, lane, n = node.n
-        cdef uint8_t* matrix = <uint8_t*>reserve(&self.matrix, n, stride)
+        cdef uint8_t* matrix = <uint8_t*>reserve(&self.matrix, n + PADDING, stride)
         cdef double* values = <double*>reserve(&self.values, self.n_coarse * (n + 1), sizeof(double))
         if self.n_coarse:
             prefetch_cells(self.shared.table.columns, self.shared.table.n_columns, node.rows, n)
@@ -62,8 +64,9 @@ cdef class RankMatrix:
             self.dictionaries[i].values = values + i * (n + 1)
         for i in range((self.n_coarse + LANES - 1) // LANES):
             rank_columns(self, node, i * LANES, min(self.n_coarse - i * LANES, <Py_ssize_t>LANES))
-        for lane in range(min((self.n_coarse + LANES - 1) // LANES * LANES, self.codes.n_ordered)):
-            set_lane(self.codes.groups, lane, self.segments[self.codes.indices[lane]].dictionary)
+        for lane in range(self.codes.n_ordered):
+            if self.shared.codes.groups[lane // LANES].is_coarse:
+                set_lane(self.codes.groups, lane, self.segments[self.codes.indices[lane]].dictionary)
         node.codes, node.code_rows, node.block = &self.codes, self.rows, NULL
         node.segments, node.n_segments = self.segments, self.shared.n_segments
         return 0
@@ -97,43 +100,41 @@ cdef void rank_columns(RankMatrix self, const Node* node, Py_ssize_t first, Py_s
 
 
 cdef inline void write_ranks(
-    int32_t* keys, const double* values, Py_ssize_t n, Dictionary* dictionary, uint8_t* ranks, Py_ssize_t stride
+    const int32_t* keys, const double* values, Py_ssize_t n, Dictionary* dictionary, uint8_t* codes, Py_ssize_t stride
 ) noexcept nogil:
-    """Follow one lane's keys. If they have left two values out of order, sort that run and go back over it."""
+    """Follow one lane's keys, whose order an insertion sort completes. NaN is last, and is never moved."""
     cdef double* distinct = dictionary.values
-    cdef Py_ssize_t i = 0, row, rank = -1, n_known = n
-    cdef double value, before = NAN
-    while n_known and values[keys[(n_known - 1) * LANES] & 255] != values[keys[(n_known - 1) * LANES] & 255]:
-        n_known -= 1
-    while i < n_known:
-        row = keys[i * LANES] & 255
-        value = values[row]
-        if value < before:
-            i = sort_run(keys, values, i, n_known)
-            rank, before = -1, NAN
-            if i:
-                row = keys[(i - 1) * LANES] & 255
-                rank, before = ranks[row * stride], values[row]
+    cdef uint8_t[MAX_PACKED_ROWS + 8] rows, ranks
+    cdef Py_ssize_t i, j, rank = 0, n_known = n
+    cdef uint64_t eight_rows, eight_ranks
+    cdef double value, highest = -INFINITY
+    for i in range(n):
+        rows[i] = keys[i * LANES] & 255
+        distinct[i] = value = values[keys[i * LANES] & 255]
+        if not value < highest:
+            highest = value
             continue
-        rank += not value <= before
-        ranks[row * stride], distinct[rank], before = rank, value, value
-        i += 1
-    dictionary.n_known, dictionary.has_missing, distinct[rank + 1] = rank + 1, n_known < n, NAN
-    for i in range(n_known, n):
-        ranks[(keys[i * LANES] & 255) * stride] = rank + 1
-
-
-cdef Py_ssize_t sort_run(int32_t* keys, const double* values, Py_ssize_t at, Py_ssize_t n) noexcept nogil:
-    """Sort by value the keys that have the same 23 bits as this one, by insertion. Returns where they start."""
-    cdef Py_ssize_t i, start = at
-    cdef int32_t key, bits = keys[at * LANES] >> 8
-    while start and keys[(start - 1) * LANES] >> 8 == bits:
-        start -= 1
-    while at < n and keys[at * LANES] >> 8 == bits:
-        key, i = keys[at * LANES], at
-        while i > start and values[keys[(i - 1) * LANES] & 255] > values[key & 255]:
-            keys[i * LANES] = keys[(i - 1) * LANES]
-            i -= 1
-        keys[i * LANES] = key
-        at += 1
-    return start
+        j = i
+        while j and distinct[j - 1] > value:
+            rows[j], distinct[j] = rows[j - 1], distinct[j - 1]
+            j -= 1
+        rows[j], distinct[j] = keys[i * LANES] & 255, value
+    while n_known and distinct[n_known - 1] != distinct[n_known - 1]:
+        n_known -= 1
+    ranks[0] = 0
+    for i in range(1, n_known):
+        rank += distinct[i] > distinct[i - 1]
+        ranks[i] = rank
+    rank += n_known > 0
+    memset(&ranks[n_known], rank, n - n_known)
+    memset(&rows[n], rows[n - 1], 8)  # The last row is written again until there are eight.
+    memset(&ranks[n], ranks[n - 1], 8)
+    distinct[n] = NAN
+    for i in range((n + 7) // 8):
+        memcpy(&eight_rows, &rows[8 * i], 8)
+        memcpy(&eight_ranks, &ranks[8 * i], 8)
+        for j in range(8):
+            codes[(eight_rows >> 8 * j & 255) * stride] = <uint8_t>(eight_ranks >> 8 * j)
+        for j in range(min(8, n_known - 8 * i) if rank < n_known else 0):
+            distinct[eight_ranks >> 8 * j & 255] = distinct[8 * i + j]
+    dictionary.n_known, dictionary.has_missing, distinct[rank] = rank, n_known < n, NAN

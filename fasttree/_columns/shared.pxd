@@ -1,8 +1,8 @@
 cimport cython
 from libc.stdint cimport int32_t, uint8_t
 
+from fasttree._columns.encoding cimport ColumnEncoder
 from fasttree._columns.node cimport Codes, Dictionary, Node, Segment
-from fasttree._columns.sorting cimport ColumnSorter
 from fasttree._core.table cimport ColumnView, TableView
 from fasttree._core.thread_pool cimport PerThread, ThreadPool
 from fasttree._simd.kernels cimport LaneGroup
@@ -17,13 +17,16 @@ cdef class SharedColumns:
     cdef ThreadPool pool
     cdef uint8_t* by_column
     cdef Dictionary** dictionaries  # by column
+    cdef list wide       # of WideColumn
     cdef object arrays
     # The rest is needed only while encoding.
     cdef PerThread sorters
     cdef Py_ssize_t n_at_once  # the columns that one task encodes
+    cdef int choose_wide(self, const int32_t[::1] n_levels) except -1
+    cdef int list_counted_lanes(self) except -1
     cdef int arrange_lanes(self, const int32_t[::1] n_levels) except -1
 
 
-cdef Node* with_own_segments(const Node* node, const ColumnView* columns, ColumnSorter sorter) except NULL nogil
+cdef Node* with_own_segments(const Node* node, const ColumnView* columns, ColumnEncoder encoder) except NULL nogil
 cdef bint is_varied(const Node* node, Py_ssize_t index, const ColumnView* columns) noexcept nogil
 cdef void set_lane(LaneGroup* groups, Py_ssize_t lane, const Dictionary* dictionary) noexcept nogil

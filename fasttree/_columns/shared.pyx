@@ -5,22 +5,24 @@ and a column's lie end to end for the passes that read one column of many rows.
 """
 
 cimport cython
-from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
 from fasttree._columns.coder cimport Coder, finish_codes, start_codes, write_codes
+from fasttree._columns.encoding cimport ColumnEncoder
 from fasttree._columns.node cimport (
     PADDING, Dictionary, Node, Segment, Strided, column_codes, count_codes, drop_empty_segments, free_node, gather_codes,
     is_spread, varies,
 )
 from fasttree._columns.partition cimport copy_rows_of
 from fasttree._columns.sorting cimport ColumnSorter
+from fasttree._columns.wide cimport WideColumn
 from fasttree._core.cells cimport TILE_ROWS, is_read_alone
-from fasttree._core.memory cimport allocate
+from fasttree._core.memory cimport allocate, prefetch
 from fasttree._core.table cimport ColumnView, TableView, stored_value
 from fasttree._core.thread_pool cimport PerThread, ThreadPool, check_interrupt
-from fasttree._simd.kernels cimport LANES, LaneGroup
+from fasttree._simd.kernels cimport FEW_BINS, LANES, LaneGroup
 
 import numpy as np
 
@@ -28,13 +30,16 @@ import numpy as np
 cdef enum:
     MAX_COLUMNS_AT_ONCE = 32  # A tile of so many columns, and their coders' tables, stay in the cache.
     TASK_ROWS = 16384
+    # Every large node bounds every value of the wide columns, so those are limited.
+    MAX_WIDE_VALUES = 8192
+    ROWS_PER_WIDE_VALUE = 16
 
 
 @cython.final
 cdef class SharedColumns:
     """Owns `codes`. They cover every row of the table, whatever its weight."""
 
-    def __cinit__(self, TableView table not None, ThreadPool pool not None, n_levels):
+    def __cinit__(self, TableView table not None, ThreadPool pool not None, n_levels, bint has_wide):
         cdef Py_ssize_t j, p = table.n_columns
         self.table, self.pool = table, pool
         self.dictionaries = <Dictionary**>memset(allocate(p, sizeof(Dictionary*)), 0, p * sizeof(Dictionary*))
@@ -52,11 +57,17 @@ cdef class SharedColumns:
                     self.by_column + j * column_size(self), self.dictionaries[j], j, table.n_rows, 0, 0
                 )
                 self.n_segments += 1
+        self.wide = []
+        if has_wide:
+            self.choose_wide(n_levels)
         self.arrange_lanes(n_levels)
+        self.list_counted_lanes()
         self.codes.by_row = <uint8_t*>allocate(table.n_rows + PADDING, self.codes.stride)
         with nogil:
             pool.run(transpose_rows, <void*>self, (table.n_rows + TASK_ROWS - 1) // TASK_ROWS)
         self.sorters = None
+        for wide in self.wide:
+            place_wide_codes(self, wide)
 
     def __dealloc__(self):
         cdef Py_ssize_t j
@@ -67,6 +78,43 @@ cdef class SharedColumns:
         free(self.by_column)
         free(self.codes.by_row)
         free(self.codes.groups)
+        free(self.codes.counted_groups)
+
+    cdef int choose_wide(self, const int32_t[::1] n_levels) except -1:
+        """Try the coarse, ordered columns, starting with those that seem to have the fewest values."""
+        cdef Py_ssize_t i, room = min(self.table.n_rows // ROWS_PER_WIDE_VALUE, <Py_ssize_t>MAX_WIDE_VALUES)
+        cdef WideColumn wide
+        estimates = [
+            (self.segments[i].dictionary.n_estimated, i) for i in range(self.n_segments)
+            if self.segments[i].dictionary.is_coarse and n_levels[self.segments[i].column] < 0
+        ]
+        for n_values, i in sorted(estimates):
+            if max(n_values, 256) > room // 2:
+                break
+            wide = WideColumn(self.table, self.segments[i].column, i, room, self.pool)
+            if wide.values is None:
+                break
+            self.wide.append(wide)
+            room -= len(wide.values)
+        return 0
+
+    cdef int list_counted_lanes(self) except -1:
+        """The wide columns' coarse lanes are the last of the ordered ones, and give way to their own groups."""
+        cdef Py_ssize_t i, n_narrow = self.codes.n_ordered - len(self.wide), n = (n_narrow + LANES - 1) // LANES
+        cdef Py_ssize_t n_groups = n + len(self.wide)
+        cdef int32_t[::1] indices = np.zeros(LANES * n_groups + 1, np.int32)
+        cdef WideColumn wide
+        self.codes.counted_groups = <LaneGroup*>allocate(n_groups, sizeof(LaneGroup) + sizeof(double*))
+        self.codes.wide_values = <const double**>(self.codes.counted_groups + n_groups)
+        self.codes.counted_indices, self.codes.n_counted_groups, self.arrays = &indices[0], n_groups, (self.arrays, indices)
+        for i in range(n_narrow):
+            indices[i] = self.codes.indices[i]
+            set_lane(self.codes.counted_groups, i, self.segments[indices[i]].dictionary)
+        for i, wide in enumerate(self.wide):
+            wide.group.place = (self.n_segments + 1) // 2 * 2 + 2 * i
+            self.codes.counted_groups[n + i], self.codes.wide_values[n + i] = wide.group, &wide.values[0]
+            indices[LANES * (n + i):LANES * (n + i + 1)] = wide.index
+        return 0
 
     cdef int arrange_lanes(self, const int32_t[::1] n_levels) except -1:
         """Put alike columns in one group: first the coarse ones, then by their codes, and the unordered last."""
@@ -78,18 +126,21 @@ cdef class SharedColumns:
             keys[i] = -257 if dictionary.is_coarse else -count_codes(dictionary)
             keys[i] *= n_levels[self.segments[i].column] < 0
             n_ordered += keys[i] < 0
+        for wide in self.wide:
+            keys[wide.index] = -1
         keys[n] = 1  # This spare place gives even a table of constants an address.
         cdef int32_t[::1] indices = np.argsort(keys, kind="stable").astype(np.int32)
         cdef int32_t[::1] lanes = np.argsort(indices).astype(np.int32)
         self.arrays, self.codes.indices, self.codes.lanes = (indices, lanes), &indices[0], &lanes[0]
-        self.codes.stride, self.codes.n_ordered = (n + LANES - 1) // LANES * LANES, n_ordered
+        self.codes.n_ordered = n_ordered
+        self.codes.stride = ((n + 1) // 2 * 2 + 2 * len(self.wide) + LANES - 1) // LANES * LANES
         self.codes.groups = <LaneGroup*>allocate(self.codes.stride // LANES, sizeof(LaneGroup))
         for i in range(n_ordered):
             set_lane(self.codes.groups, i, self.segments[indices[i]].dictionary)
         return 0
 
 
-cdef Node* with_own_segments(const Node* node, const ColumnView* columns, ColumnSorter sorter) except NULL nogil:
+cdef Node* with_own_segments(const Node* node, const ColumnView* columns, ColumnEncoder encoder) except NULL nogil:
     """A copy of a node of shared codes, in which the coarse columns are sorted and the others are gathered."""
     cdef Node like = node[0]
     cdef Node* copy = NULL
@@ -106,7 +157,7 @@ cdef Node* with_own_segments(const Node* node, const ColumnView* columns, Column
         for i in range(node.n_segments):
             segment = &copy.segments[i]
             if segment.dictionary == NULL:
-                segment.n_known = sorter.sort_rows(&columns[segment.column], node.rows, node.n, <uint32_t*>segment.data)
+                segment.n_known = encoder.sort_rows(&columns[segment.column], node.rows, node.n, <uint32_t*>segment.data)
             else:
                 gather_codes(node, i, <uint8_t*>segment.data)
             segment.length *= varies(segment, node.n)
@@ -120,7 +171,7 @@ cdef Node* with_own_segments(const Node* node, const ColumnView* columns, Column
 
 cdef bint is_varied(const Node* node, Py_ssize_t index, const ColumnView* columns) noexcept nogil:
     """Whether the rows of a node of shared codes differ in a column, missing being a value like any other."""
-    cdef Strided column = column_codes(node, index)
+    cdef Strided column = column_codes(node, index, 1)
     cdef const Segment* segment = &node.segments[index]
     cdef Py_ssize_t i, code = column.codes[node.code_rows[0] * column.stride]
     for i in range(1, node.n):
@@ -138,8 +189,10 @@ cdef void set_lane(LaneGroup* groups, Py_ssize_t lane, const Dictionary* diction
     cdef Py_ssize_t word
     lane %= LANES
     if lane == 0:
-        group.n_codes = group.has_missing = group.is_coarse = 0
+        group.n_codes = group.has_missing = group.is_coarse = group.is_wide = 0
         memset(group.missing, 0, LANES * sizeof(int32_t))
+        for word in range(FEW_BINS - 1):
+            memset(group.limits[word], word, LANES)
     group.n_lanes, group.missing[lane] = lane + 1, dictionary.n_known
     group.n_codes = max(group.n_codes, count_codes(dictionary))
     group.has_missing |= dictionary.has_missing
@@ -148,6 +201,15 @@ cdef void set_lane(LaneGroup* groups, Py_ssize_t lane, const Dictionary* diction
         memset(group.spread, 0, sizeof(group.spread))
     for word in range(8 if dictionary.is_coarse else 0):
         group.spread[word][lane] = dictionary.spread[word]
+
+
+cdef void place_wide_codes(SharedColumns self, WideColumn wide) noexcept:
+    cdef uint8_t* target = self.codes.by_row + wide.group.place
+    cdef const uint16_t* codes = &wide.codes[0]
+    cdef Py_ssize_t i, stride = self.codes.stride
+    for i in range(self.table.n_rows):
+        memcpy(target + i * stride, &codes[i], 2)
+    wide.codes = None
 
 
 cdef inline Py_ssize_t column_size(SharedColumns self) noexcept nogil:
@@ -164,12 +226,15 @@ cdef int encode_columns(void* context, int thread, Py_ssize_t task) except -1 no
 
 
 cdef int encode(SharedColumns self, ColumnSorter sorter, Coder* coders, Py_ssize_t task) except -1 nogil:
-    cdef Py_ssize_t j, start = 0, first = task * self.n_at_once, n_rows = self.table.n_rows
+    cdef Py_ssize_t j, ahead, start = 0, first = task * self.n_at_once, n_rows = self.table.n_rows
     cdef Py_ssize_t n = min(self.n_at_once, self.table.n_columns - first)
     for j in range(n):
         start_codes(&coders[j], &self.table.columns[first + j], n_rows, self.by_column + (first + j) * column_size(self))
     while start < n_rows:
         for j in range(n):
+            for ahead in range(TILE_ROWS * j // n, TILE_ROWS * (j + 1) // n if n > 1 else 0):  # Each fetches a share of the next tile.
+                prefetch(coders[0].column.cells + min(start + TILE_ROWS + ahead, n_rows - 1) * coders[0].column.stride)
+                prefetch(coders[n - 1].column.cells + min(start + TILE_ROWS + ahead, n_rows - 1) * coders[n - 1].column.stride)
             write_codes(&coders[j], start, min(start + TILE_ROWS, n_rows), sorter)
         check_interrupt(self.pool, &sorter.work_done, n * TILE_ROWS)
         start += TILE_ROWS
@@ -190,7 +255,7 @@ cdef int transpose(SharedColumns self, ColumnSorter sorter, Py_ssize_t task) exc
     cdef const uint8_t* columns[LANES]
     while start < end:
         stop = min(start + TILE_ROWS, end)
-        for group in range(stride // LANES):
+        for group in range((self.n_segments + LANES - 1) // LANES):
             for lane in range(LANES):
                 columns[lane] = <uint8_t*>self.segments[
                     self.codes.indices[min(group * LANES + lane, self.n_segments - 1)]

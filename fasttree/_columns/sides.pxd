@@ -11,5 +11,6 @@ cdef struct Halves:
 
 
 cdef bint mark_sides(
-    const Node* node, const Split* split, Halves halves, const ColumnView* columns, uint8_t* sides
+    const Node* node, const Split* split, Halves halves, const ColumnView* columns, const uint8_t* codes,
+    uint8_t* sides,
 ) noexcept nogil

@@ -18,9 +18,13 @@ cdef enum:
 
 
 cdef bint mark_sides(
-    const Node* node, const Split* split, Halves halves, const ColumnView* columns, uint8_t* sides
+    const Node* node, const Split* split, Halves halves, const ColumnView* columns, const uint8_t* codes,
+    uint8_t* sides,
 ) noexcept nogil:
-    """Mark the rows of the first half LEFT, and those of the second RIGHT. True if any row is UNKNOWN."""
+    """Mark the rows of the first half LEFT, and those of the second RIGHT. True if any row is UNKNOWN.
+
+    `codes` is NULL, or has the rows' shared codes in the split's column if those have been gathered already.
+    """
     cdef const Segment* segment = find_segment(node, split.condition.feature)
     cdef const Dictionary* dictionary = NULL if segment == NULL else segment.dictionary
     cdef const ColumnView* column = &columns[split.condition.feature]
@@ -28,9 +32,12 @@ cdef bint mark_sides(
     cdef Py_ssize_t i, n = node.n, n_left = split.position
     cdef uint8_t seen = 0
     if dictionary != NULL and (is_threshold or not dictionary.is_coarse):
-        if node.codes != NULL:
+        if node.codes == NULL:
+            codes = <const uint8_t*>segment.data
+        elif codes == NULL:
             gather_codes(node, segment - node.segments, sides)
-        mark_codes(node, dictionary, sides if node.codes != NULL else <uint8_t*>segment.data, column, split, halves, sides)
+            codes = sides
+        mark_codes(node, dictionary, codes, column, split, halves, sides)
         if is_threshold and not dictionary.has_missing:
             return False
     elif segment != NULL and dictionary == NULL and (segment.length == n or n_left >= 0):
@@ -85,9 +92,9 @@ cdef inline void mark_threshold(
     cdef Py_ssize_t i, n = node.n
     cdef uint8_t code, first_right = min(n_left, 255), last_known = dictionary.n_known - 1, is_right = n_left < 256
     cdef uint8_t undecided = NEITHER if dictionary.is_coarse and is_spread(dictionary, n_left) else 0
-    for i in range(n):  # This gives LEFT, RIGHT or UNKNOWN.
+    for i in range(n):  # This gives LEFT, RIGHT or UNKNOWN, and has no branch.
         code = codes[i]
-        sides[i] = ((code >= first_right) & is_right) + (code > last_known) + (undecided if code == first_right else 0)
+        sides[i] = <uint8_t>(((code >= first_right) & is_right) + (code > last_known) + (undecided & -(code == first_right)))
     cdef uint8_t* found = <uint8_t*>memchr(sides, NEITHER + RIGHT, n) if undecided else NULL
     while found != NULL:
         found[0] = value_of(column, node.rows[found - sides]) > threshold

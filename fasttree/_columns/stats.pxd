@@ -1,6 +1,6 @@
 cimport cython
 from libc.math cimport copysign
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memset
 
 from fasttree._columns.node cimport Node
@@ -80,7 +80,6 @@ cdef extern from *:
     const double EVEN_SHARE "5e-14"  # Equal shares of a weight may differ by this much, once rounded.
 
 
-cdef void sum_left(const NodeStats* stats, const uint8_t* is_left, int64_t* sums) noexcept nogil
 cdef bint is_pure(Targets targets, const Node* node) noexcept nogil
 cpdef double fixed_point_scale(double total) noexcept nogil
 cpdef double residual_scale(double spread, double weight) noexcept nogil

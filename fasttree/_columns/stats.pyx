@@ -8,7 +8,7 @@ than 5e-12 of the total, and usually by 1e-15.
 
 cimport cython
 from libc.math cimport floor
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
@@ -180,38 +180,6 @@ cdef Py_ssize_t quantile_rank(const NodeStats* stats, const Ranked* ranked, doub
         rank += 1
         limit -= stats.weights[ranked[rank].id]
     return rank
-
-
-cdef void sum_left(const NodeStats* stats, const uint8_t* is_left, int64_t* sums) noexcept nogil:
-    """Sum the rows whose flag is 1. The others' is 0, which negated gives a mask of no bits."""
-    cdef Py_ssize_t i, k, start = 0, stop = stats.n_rows, width = stats.n_outputs
-    cdef bint by_class = stats.is_classification and width == 1
-    cdef int32_t rows
-    cdef int64_t total
-    sums[ROWS] = sums[WEIGHT] = 0
-    if stats.is_classification and not by_class:
-        memset(sums, 0, sums_width(stats) * sizeof(int64_t))
-        for i in range(stop):
-            if is_left[i]:
-                add_row(stats, i, sums)
-        return
-    for k in range(stats.n_targets if by_class else 1):
-        rows, total, stop = 0, 0, stats.class_end[k] if by_class else stop
-        for i in range(start, stop):
-            rows += is_left[i]
-        if has_countable_rows(stats):
-            total = rows if stats.weights == NULL else rows * stats.row_weight[k]
-        else:
-            for i in range(start, stop):
-                total += stats.weights[i] & -<int64_t>is_left[i]
-        sums[ROWS] += rows
-        sums[WEIGHT] += total
-        sums[TARGET + k], start = total, stop
-    for k in range(0 if by_class else width):
-        total = 0
-        for i in range(stop):
-            total += stats.residuals[i * width + k] & -<int64_t>is_left[i]
-        sums[TARGET + k] = total
 
 
 cdef bint is_pure(Targets targets, const Node* node) noexcept nogil:

@@ -23,7 +23,7 @@ from fasttree._criterion cimport Criterion
 from fasttree._growth.local.rows cimport Rows, own
 from fasttree._growth.worker cimport Task, Worker, priority_of
 from fasttree._search.context cimport PACK_SUBTREES, SHARE_COLUMNS, Context, count_use
-from fasttree._search.strategy cimport is_worth_threads, max_codes, may_share_columns, may_weigh_by_class, should_pack
+from fasttree._search.strategy cimport is_worth_threads, max_codes, may_share_columns, may_weigh_by_class, may_widen_columns, should_pack
 
 from queue import SimpleQueue
 
@@ -62,7 +62,7 @@ cdef class Builder:
         self.rows, self.weights = dataset.rows, dataset.weights if by_class is None else None
         if may_share_columns(context, self.targets, n_rows):
             count_use(context, SHARE_COLUMNS)
-            self.shared = SharedColumns(self.table, pool, params.n_levels)
+            self.shared = SharedColumns(self.table, pool, params.n_levels, may_widen_columns(context))
         else:
             limits = np.int32([max_codes(context, j, n_rows, n_classes) for j in range(context.n_columns)])
             self.presorted = Presorted(self.table, self.rows, self.weights, pool, limits)
@@ -212,7 +212,7 @@ cdef find_gaps(const Node* root, TableView table):
             segment.n_known < segment.length if segment.dictionary == NULL else segment.dictionary.has_missing
         )
         if has_gaps[segment.column] and root.codes != NULL and root.n < table.n_rows:  # Rows of no weight have codes too.
-            column, n_missing = column_codes(root, i), 0
+            column, n_missing = column_codes(root, i, 1), 0
             for row in range(root.n):
                 n_missing += column.codes[root.rows[row] * column.stride] == segment.dictionary.n_known
             has_gaps[segment.column] = 0 < n_missing < root.n

@@ -28,6 +28,7 @@ class Tuning:
     use_windows: bool = True  # Scan only the cuts of a column that the screen has left.
     pack_subtrees: bool = True  # Grow a small subtree on exact ranks of its rows.
     sort_subtrees: bool = True  # Sort a node's columns for good where their bins have become too coarse.
+    widen_columns: bool = True  # Give each value of a column of a few thousand its own bin.
     encode_columns: bool = True  # Keep a node's own column of few values as codes, not sorted.
     skip_blocks: bool = True  # Pass over blocks of sorted rows that cannot hold the best cut.
     uses: np.ndarray | None = None  # int64 for each switch, in order, to count how often its path runs

@@ -115,7 +115,7 @@ cdef class Worker:
     cdef int partition(self) except -1 nogil:
         """Turn `current`, which has a split, into `halves`. Depth-first growth gets the lighter first."""
         cdef Task* task = &self.current
-        cdef uint8_t* sides = <uint8_t*>reserve(&self.sides, task.node.n, 1)
+        cdef uint8_t* sides = <uint8_t*>reserve(&self.sides, task.node.n + 8, 1)
         if make_halves(self, sides) and not self.context.params.max_leaves:
             self.halves[0], self.halves[1] = self.halves[1], self.halves[0]
         if task.node.n > PREFETCHED_ROWS and self.context.shared is None:
@@ -204,7 +204,7 @@ cdef inline bint may_split(Worker self, const Node* node, int32_t depth) noexcep
 
 cdef int sort_node(Worker self, Task* task) except -1 nogil:
     count_use(self.context, SORT_SUBTREES)
-    cdef Node* node = with_own_segments(task.node, self.context.columns, (<CodeScanner>self.splitter.scanner).sorter)
+    cdef Node* node = with_own_segments(task.node, self.context.columns, (<CodeScanner>self.splitter.scanner).encoder)
     free_node(task.node)
     task.node = node
     return 0
@@ -231,7 +231,8 @@ cdef int make_halves(Worker self, uint8_t* sides) except -1 nogil:
     task.tree_node.split = split
     self.halves[0], self.halves[1] = half_of(task, task.first, middle), half_of(task, middle, task.stop)
     cdef bint some_unknown = mark_sides(
-        node, split, Halves(self.halves[0].first, self.halves[0].stop, self.halves[1].first, self.halves[1].stop), columns, sides
+        node, split, Halves(self.halves[0].first, self.halves[0].stop, self.halves[1].first, self.halves[1].stop), columns,
+        NULL if node.codes == NULL else (<CodeScanner>self.splitter.scanner).gathered(node, split.condition.feature), sides,
     )
     if some_unknown and split.missing == DIVIDE:
         return divide_rows(self, sides)

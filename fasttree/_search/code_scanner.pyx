@@ -1,22 +1,21 @@
 """Finds the exact best cut of one column of a node that has shared codes.
 
 The column's codes are gathered for the node's rows. If each stands for one value, they are scanned as any
-dictionary-encoded segment is. A coarse column's bins are scanned in that way first, since their edges are real
-cuts. A bin is open if a cut inside it might still win, and only the rows of those are read and sorted. The
-positions of such a column's cut are the ids of the rows on either side of it.
+dictionary-encoded segment is. In a coarse column, the edges between bins are real cuts too. Only the rows of the
+bins inside which a cut might still win are read from the table, and sorted.
 """
 
 cimport cython
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.stdlib cimport free
-from libc.string cimport memchr, memcpy, memset
+from libc.string cimport memcpy, memset
 
-from fasttree._columns.histogram cimport bin_sums
-from fasttree._columns.node cimport PADDING, Node, Strided, column_codes, count_values, gather_codes, is_spread
-from fasttree._columns.sorting cimport ColumnSorter, Source
-from fasttree._columns.stats cimport NodeStats, add_sums, sum_left, sums_width, weight_of
-from fasttree._core.cells cimport read_tile
+from fasttree._columns.encoding cimport ColumnEncoder
+from fasttree._columns.histogram cimport add_listed_rows, bin_sums, sum_codes
+from fasttree._columns.node cimport PADDING, Node, count_at_most, count_values, gather_codes, is_spread
+from fasttree._columns.sorting cimport ColumnSorter
+from fasttree._columns.stats cimport NodeStats, add_row, add_sums, subtract_sums, sums_width, weight_of
 from fasttree._core.enums cimport ROWS, TARGET, WEIGHT
 from fasttree._core.memory cimport reserve
 from fasttree._core.split cimport Condition
@@ -25,9 +24,20 @@ from fasttree._criterion cimport BEST, BOUND_MARGIN, Criterion, Cut, Request, ev
 from fasttree._search.bins cimport Excess, max_gain_inside, may_be_cut
 from fasttree._search.context cimport USE_WINDOWS, Context, count_use
 from fasttree._search.cuts cimport scan_sorted
-from fasttree._search.scanner cimport ANY_CUT, CODES, ColumnScanner, NodeSearch, Window, column_seed
+from fasttree._search.scanner cimport ANY_CUT, ColumnScanner, NodeSearch, column_seed
 from fasttree._search.thresholds cimport midpoint, random_share, random_threshold, set_threshold
-from fasttree._simd.kernels cimport NEW_VALUE, ROW_MASK
+from fasttree._simd.kernels cimport LANES, NEW_VALUE, ROW_MASK
+
+
+cdef enum:
+    MIN_MERGED_CODES = 12  # A pass over the codes costs about as much as summing the rows of so many one by one.
+
+
+cdef enum:
+    # What a coarse column's scan does with a bin.
+    PASSED  # nothing
+    EDGE    # It tries the cut just after the bin.
+    LISTED  # It also tries the cuts inside.
 
 
 @cython.final
@@ -36,18 +46,19 @@ cdef class CodeScanner(ColumnScanner):
 
     def __init__(self, Context context not None, Criterion criterion not None):
         ColumnScanner.__init__(self, context, criterion)
-        self.sorter = ColumnSorter(context.pool)
+        self.encoder = ColumnEncoder(ColumnSorter(context.pool))
 
     def __dealloc__(self):
         free(self.code_buffer.data)
-        free(self.value_buffer.data)
-        free(self.listed_buffer.data)
+        free(self.index_buffer.data)
+        free(self.id_buffer.data)
         free(self.excess_buffer.data)
 
     cdef int start(self, const NodeSearch* search) except -1 nogil:
-        self.gathered_index, self.read_index, self.n_sorted = -1, -1, 0
-        if search.node.codes != NULL:
-            self.codes = <uint8_t*>reserve(&self.code_buffer, 2 * <size_t>search.node.n + PADDING, 1)
+        cdef size_t size = <size_t>search.node.n + PADDING if search.node.codes != NULL else 0
+        cdef uint8_t* codes = <uint8_t*>reserve(&self.code_buffer, 2, size)
+        self.latest, self.kept, self.n_sorted = Gathered(codes, -1), Gathered(codes + size, -1), 0
+        self.ids, self.cut.gain = <int32_t*>reserve(&self.id_buffer, 2 * size, sizeof(int32_t)), -INFINITY
         return ColumnScanner.start(self, search)
 
     cdef int select(self, Py_ssize_t index) except -1 nogil:
@@ -55,48 +66,51 @@ cdef class CodeScanner(ColumnScanner):
         if self.node.codes == NULL:
             return ColumnScanner.select(self, index)
         self.segment = self.node.segments[index]
-        self.segment.data, self.segment.length, self.n_zeros, self.n_values = self.codes, self.node.n, 0, 0
+        self.segment.length, self.n_zeros, self.n_values = self.node.n, 0, 0
         self.is_unordered, self.is_binned = self.context.n_levels[self.segment.column] >= 0, True
         if not (self.is_unordered and self.segment.dictionary.is_coarse):
             self.dictionary = self.segment.dictionary
             return 0
         # There are more levels than codes, so the column is sorted.
-        self.segment.data = reserve(&self.value_buffer, self.node.n, sizeof(double))
         self.segment.dictionary, self.is_binned = NULL, False
-        self.segment.n_known = self.sort_column(index, <uint32_t*>self.segment.data)
-        self.n_values, self.read_index = count_values(&self.segment), -1
+        self.segment.n_known = sort_rows(self, self.node.rows, self.node.n)
+        self.segment.data = self.listed
+        self.n_values = count_values(&self.segment)
         return 0
 
-    cdef int sort_column(self, Py_ssize_t index, uint32_t* indices) except -1 nogil:
-        """Write the sorted indices of all the node's rows, and return how many are not missing."""
-        self.n_sorted += self.node.n
-        return self.sorter.sort_rows(&self.context.columns[self.node.segments[index].column], self.node.rows, self.node.n, indices)
+    cdef const uint8_t* gathered(self, const Node* node, int32_t column) noexcept nogil:
+        """A column's codes, if they are left from the search of this node. Otherwise NULL."""
+        if node != self.node:
+            return NULL
+        return self.latest.codes if self.latest.column == column else self.kept.codes if self.kept.column == column else NULL
+
+    cdef int fill_histogram(self, bint with_targets) except -1 nogil:
+        if self.dictionary != NULL:
+            self.segment.data = gather(self)
+            if self.dictionary.is_coarse:
+                return count_bins(self)
+        return ColumnScanner.fill_histogram(self, with_targets)
 
     cdef int sum_up(self, bint with_levels) except -1 nogil:
-        if self.dictionary == NULL:
-            return ColumnScanner.sum_up(self, with_levels)
-        if is_random(self):
-            return 0
-        gather(self)
-        if self.dictionary.is_coarse:
-            narrow_codes(self)
-        return ColumnScanner.sum_up(self, with_levels)
+        return 0 if is_random(self) else ColumnScanner.sum_up(self, with_levels)
 
     cdef const Cut* scan(self, Request request) except NULL nogil:
-        if self.dictionary == NULL or not (is_random(self) or self.dictionary.is_coarse):
-            return ColumnScanner.scan(self, request)
         if is_random(self):
             return try_random_cut(self, request)
-        if request.choice == BEST:
-            request.gain_to_beat = max(request.gain_to_beat, ColumnScanner.scan(self, request).gain - 2 * self.stats.tie)
-        open_bins(self, request.gain_to_beat)
+        if self.dictionary == NULL or not self.dictionary.is_coarse:
+            return ColumnScanner.scan(self, request)
+        if self.window.kind == ANY_CUT or not self.criterion.bound_is_exact:  # The screen's bounds are not tight.
+            if request.choice == BEST:
+                request.gain_to_beat = max(request.gain_to_beat, ColumnScanner.scan(self, request).gain - 2 * self.stats.tie)
+            pass_over_bins(self, request.gain_to_beat)
+        list_rows(self)
         self.is_refined, self.is_binned = True, False
         try:
             ColumnScanner.scan(self, request)
         finally:
             self.is_refined, self.is_binned = False, True
         if self.cut.gain > -INFINITY:
-            self.cut.low, self.cut.high = row_at(self, self.cut.high - 1, 1), row_at(self, self.cut.high, -1)
+            self.cut.threshold = value_at(self, self.cut.high - 1)
         return &self.cut
 
     cdef int scan_known(self, const int64_t* before) except -1 nogil:
@@ -110,201 +124,268 @@ cdef class CodeScanner(ColumnScanner):
         memcpy(self.before, before, sums_width(self.stats) * sizeof(int64_t))
         for i in range(self.histogram.n_bins):
             sums = bin_sums(self.histogram, i)
-            if is_listed(self, i):
+            if state_of(self, i) == LISTED:
                 scan_sorted(self, listed, sums[ROWS], rank, self.before)
                 listed += sums[ROWS]
             add_sums(self.stats, sums, self.before)
             rank += sums[ROWS]
-            if self.is_open[i] and i + 1 < self.histogram.n_bins:
+            if state_of(self, i) != PASSED and i + 1 < self.histogram.n_bins:
                 evaluate_cut(self, self.before, rank - 1, rank)
         return 0
 
     cdef const Cut* try_one_cut(self, double gain_to_beat) except NULL nogil:
         """Do what `sum_up` and `scan` would, in a column whose window has just one cut."""
-        cdef Strided column = column_codes(self.node, self.index)
-        cdef const int32_t* rows = self.node.code_rows
-        cdef uint8_t* is_left = self.codes + self.node.n
-        cdef uint32_t code, last_left = self.window.first, above = 256
-        cdef uint32_t also_left = self.dictionary.n_known if self.window.missing_left else 256
-        cdef Py_ssize_t i, n = self.node.n
+        cdef int32_t code = self.window.code
         count_use(self.context, USE_WINDOWS)
-        for i in range(n):
-            code = column.codes[rows[i] * column.stride]
-            is_left[i] = (code <= last_left) | (code == also_left)
-            above = min(above, code - last_left - 1)  # It wraps around for a code on the left.
-        return evaluate_sides(self, Request(gain_to_beat, BEST), is_left, self.window.missing_left, last_left, last_left + 1 + above)
+        if self.dictionary.is_coarse:
+            return try_threshold(self, Request(gain_to_beat, BEST), self.window.value, self.window.missing_left)
+        sum_left(self, Request(gain_to_beat, BEST), code + 1, self.window.missing_left)
+        if evaluate_cut(self, self.before, code, 0):
+            self.cut.high = next_code(self, code + 1, 1)
+        return &self.cut
 
     cdef void write_threshold(self, const Cut* cut, bint at_random, Condition* condition) noexcept nogil:
-        cdef double low, high
+        cdef double below, above
         if self.dictionary == NULL or not (at_random or self.dictionary.is_coarse):
             ColumnScanner.write_threshold(self, cut, at_random, condition)
             return
-        low, high = value_of_row(self, cut.low), value_of_row(self, cut.high)
-        set_threshold(condition, cut.threshold if at_random and high == high else midpoint(low, high), <float>low, <float>high)
+        gather(self)
+        cdef int code = count_at_most(self.dictionary.values, self.dictionary.n_known, cut.threshold)
+        below = nearest_value(self, min(code, self.dictionary.n_known - 1), -1, cut.threshold) if at_random else cut.threshold
+        above = nearest_value(self, code, 1, cut.threshold)
+        set_threshold(condition, cut.threshold if at_random and above == above else midpoint(below, above), <float>below, <float>above)
 
 
 cdef inline bint is_random(CodeScanner self) noexcept nogil:
-    return self.context.params.random_cuts and not self.is_unordered
+    return self.context.params.random_cuts and self.dictionary != NULL and not self.is_unordered
 
 
-cdef inline void gather(CodeScanner self) noexcept nogil:
-    if self.gathered_index != self.index:
-        gather_codes(self.node, self.index, self.codes)
-        self.gathered_index = self.index
+cdef inline uint8_t* gather(CodeScanner self) noexcept nogil:
+    """Make the selected column's codes the latest."""
+    if self.latest.column != self.segment.column:
+        if self.cut.gain > -INFINITY or self.kept.column == self.segment.column:
+            self.latest, self.kept = self.kept, self.latest
+        if self.latest.column != self.segment.column:
+            gather_codes(self.node, self.index, self.latest.codes)
+            self.latest.column = self.segment.column
+    return self.latest.codes
+
+
+cdef inline Py_ssize_t sort_rows(CodeScanner self, const int32_t* rows, Py_ssize_t n) except -1 nogil:
+    """Fill `listed` with sorted indices into some of the table's rows, and return how many are not missing."""
+    self.listed, self.n_sorted = <uint32_t*>reserve(&self.index_buffer, n, sizeof(uint32_t)), self.n_sorted + n
+    return self.encoder.sort_rows(&self.context.columns[self.segment.column], rows, n, self.listed)
 
 
 cdef inline double value_of_row(CodeScanner self, Py_ssize_t row) noexcept nogil:
-    cdef Strided column = column_codes(self.node, self.index)
-    if self.dictionary.is_coarse:
-        return stored_value(&self.context.columns[self.segment.column], self.node.rows[row])
-    return self.dictionary.values[column.codes[self.node.code_rows[row] * column.stride]]
+    return stored_value(&self.context.columns[self.segment.column], self.node.rows[row])
 
 
-cdef inline const Cut* evaluate_sides(
-    CodeScanner self, Request request, const uint8_t* is_left, bint missing_left, int32_t low, int32_t high
-) except NULL nogil:
+cdef inline int next_code(CodeScanner self, int start, int direction) noexcept nogil:
+    return self.kernels.next_code(self.latest.codes, self.node.n, start, direction)
+
+
+cdef inline Py_ssize_t find_rows(CodeScanner self, int first, int last, int32_t* ids) noexcept nogil:
+    return self.kernels.find_codes(self.latest.codes, self.node.n, first, last, ids)
+
+
+cdef double nearest_value(CodeScanner self, int code, int direction, double threshold) noexcept nogil:
+    """The lowest value above a threshold, among the codes from this one up; or NaN if there is none.
+
+    With `direction` -1, it is the highest value that is not above it, from this code down. A threshold of NaN
+    rules no value out.
+    """
+    cdef Py_ssize_t i
+    cdef double value, nearest = NAN
+    while nearest != nearest:
+        code = next_code(self, code, direction)
+        if not 0 <= code < self.dictionary.n_known:
+            break
+        for i in range(find_rows(self, code, code, self.ids) if is_spread(self.dictionary, code) else 1):
+            value = value_of_row(self, self.ids[i]) if is_spread(self.dictionary, code) else self.dictionary.values[code]
+            if not (value <= threshold if direction > 0 else value > threshold) and not direction * value > direction * nearest:
+                nearest = value
+        code += direction
+    return nearest
+
+
+cdef inline void sum_left(CodeScanner self, Request request, int n_left, bint missing_left) noexcept nogil:
+    """Start on a single cut, and sum into `before` the rows of the first `n_left` codes."""
+    cdef int also = self.dictionary.n_known if missing_left else -1
+    sum_codes(self.kernels, self.stats, gather(self), n_left, also, self.before)
     self.whole, self.whole_loss = self.stats.total, self.stats.loss
     if self.context.direction != NULL:
         self.direction = self.context.direction[self.segment.column]
     start_pass(self, request, missing_left)
-    sum_left(self.stats, is_left, self.before)
-    evaluate_cut(self, self.before, low, high)
-    return &self.cut
 
 
-cdef const Cut* try_random_cut(CodeScanner self, Request request) except NULL nogil:
-    """Try the cut that the base class would draw, from the values of all the rows."""
-    cdef Py_ssize_t i, low = 0, high = -1, missing = -1, n = self.node.n
-    cdef double* values = <double*>reserve(&self.value_buffer, n, sizeof(double))
-    cdef uint8_t* is_left = self.codes + n
-    cdef double value, least = INFINITY, greatest = -INFINITY, below = -INFINITY, above = INFINITY
-    if self.dictionary.is_coarse:
-        read_tile(&self.context.columns[self.segment.column], self.node.rows, 0, n, values)
-    else:
-        gather(self)
-        for i in range(n):
-            values[i] = self.dictionary.values[self.codes[i]]
-    for i in range(n):
-        least = values[i] if values[i] < least else least
-        greatest = values[i] if values[i] > greatest else greatest
-        missing = i if values[i] != values[i] else missing
-    cdef double threshold = random_threshold(least, greatest, random_share(column_seed(self)))
-    cdef bint missing_left = missing >= 0 and least < greatest and column_seed(self) & 1
-    for i in range(n):
-        value = values[i]
-        is_left[i] = (value <= threshold) | (missing_left & (value != value))
-        if (value <= threshold) & (value >= below):
-            low, below = i, value
-        if (value > threshold) & (value <= above):
-            high, above = i, value
-    evaluate_sides(self, request, is_left, missing_left, low, missing if high < 0 else high)
+cdef const Cut* try_threshold(CodeScanner self, Request request, double threshold, bint missing_left) except NULL nogil:
+    cdef Py_ssize_t i, n_known = self.dictionary.n_known
+    cdef int code = count_at_most(self.dictionary.values, n_known, threshold)
+    sum_left(self, request, code, missing_left)
+    for i in range(find_rows(self, code, code, self.ids) if code < n_known and is_spread(self.dictionary, code) else 0):
+        if value_of_row(self, self.ids[i]) <= threshold:
+            add_row(self.stats, self.ids[i], self.before)
+    evaluate_cut(self, self.before, 0, 0)
     self.cut.threshold = threshold
     return &self.cut
 
 
-cdef void narrow_codes(CodeScanner self) noexcept nogil:
-    """Give the segment the window's codes from 1 on, and one code for the known rows on each side of it."""
-    cdef const uint8_t* codes = self.codes
-    cdef uint8_t* narrowed = self.codes + self.node.n
-    cdef Py_ssize_t i, n = self.node.n
-    if self.window.kind != CODES:
-        self.window = Window(CODES, 0, self.dictionary.n_known - 1, False)
-    cdef uint8_t missing = self.dictionary.n_known
-    cdef uint8_t low = max(self.window.first - 1, 0), high = min(self.window.last + 1, missing - 1)
-    for i in range(n):
-        narrowed[i] = min(max(codes[i], low), high) - low + (codes[i] == missing)
-    self.window_dictionary.n_known = high - low + 1
-    self.segment.data, self.segment.dictionary = narrowed, &self.window_dictionary
+cdef const Cut* try_random_cut(CodeScanner self, Request request) except NULL nogil:
+    """Try the cut that the base class would draw."""
+    cdef int n_known = self.dictionary.n_known
+    gather(self)
+    cdef double least = nearest_value(self, 0, 1, NAN), greatest = nearest_value(self, n_known - 1, -1, NAN)
+    cdef bint has_missing = self.dictionary.has_missing and next_code(self, n_known, 1) == n_known
+    return try_threshold(
+        self, request, random_threshold(least, greatest, random_share(column_seed(self))),
+        has_missing and least < greatest and column_seed(self) & 1,
+    )
 
 
-cdef inline int32_t code_of_bin(CodeScanner self, Py_ssize_t index) noexcept nogil:
-    return self.histogram.positions[index] + max(self.window.first - 1, 0)
+cdef inline bint is_in_window(CodeScanner self, Py_ssize_t code) noexcept nogil:
+    return self.window.kind == ANY_CUT or self.window.keys[code * LANES] >= self.window.least_key
 
 
-cdef inline bint is_listed(CodeScanner self, Py_ssize_t index) noexcept nogil:
-    return self.is_open[index] and is_spread(self.dictionary, code_of_bin(self, index))
+cdef inline uint8_t state_of(CodeScanner self, Py_ssize_t index) noexcept nogil:
+    return self.state[self.histogram.positions[index]]
 
 
-cdef int open_bins(CodeScanner self, double gain_to_beat) except -1 nogil:
-    """Fill in `is_open`, and then `listed`."""
+cdef int count_bins(CodeScanner self) except -1 nogil:
+    """Fill the histogram of a coarse column. A long run of codes outside the window becomes one bin.
+
+    A bin's position is its last code. `left` sums the codes that have been dealt with.
+    """
     cdef const NodeStats* stats = self.stats
-    cdef Py_ssize_t i, n_bins = self.histogram.n_bins, n = 0
-    cdef int32_t* ids = <int32_t*>reserve(&self.listed_buffer, 3 * stats.n_rows, sizeof(int32_t))
-    cdef int32_t* rows = ids + stats.n_rows
-    cdef const uint8_t* narrowed = <const uint8_t*>self.segment.data
-    cdef uint8_t[256] is_wanted
-    cdef int missing_left
-    cdef Py_ssize_t n_inside = self.kernels.find_codes(self.codes, stats.n_rows, self.window.first, self.window.last, ids)
-    cdef const Excess* excesses = find_excesses(self, ids, n_inside)
-    cdef const int64_t* inside
-    gain_to_beat = gain_to_beat * (1 - BOUND_MARGIN) - self.bound_error
-    memset(self.is_open, False, n_bins)
-    for missing_left in range(1 + (self.missing[ROWS] > 0)):
-        memcpy(self.left, self.missing if missing_left else self.nothing, sums_width(stats) * sizeof(int64_t))
-        for i in range(n_bins):
-            inside = bin_sums(self.histogram, i)
-            if not self.is_open[i] and self.window.first <= code_of_bin(self, i) <= self.window.last:
-                self.is_open[i] = may_be_cut(self, self.left, inside) and not max_gain_inside(
-                    self, self.left, inside, excesses + self.histogram.positions[i] * stats.n_outputs
-                ) < gain_to_beat
-            add_sums(stats, inside, self.left)
-    for i in range(n_bins):
-        is_wanted[self.histogram.positions[i]] = is_listed(self, i)
-    for i in range(n_inside):
-        ids[n], rows[n] = ids[i], self.node.rows[ids[i]]
-        n += is_wanted[narrowed[ids[i]]]
-    self.listed, self.n_sorted = <uint32_t*>(rows + stats.n_rows), self.n_sorted + n
-    self.sorter.sort_rows(&self.context.columns[self.segment.column], rows, n, self.listed)
-    for i in range(n):
-        self.listed[i] = ids[self.listed[i] & ROW_MASK] | self.listed[i] & NEW_VALUE
+    cdef Py_ssize_t first = 0, last, code, n_known = self.dictionary.n_known, width = sums_width(stats)
+    self.n_ids = 0
+    self.histogram.resize(n_known + 1, width)
+    self.histogram.n_bins = 0
+    memset(self.left, 0, width * sizeof(int64_t))
+    memset(self.missing, 0, width * sizeof(int64_t))
+    if self.dictionary.has_missing:
+        sum_codes(self.kernels, stats, self.latest.codes, 0, n_known, self.missing)
+    while True:
+        code = first
+        while first < n_known and not is_in_window(self, first):
+            first += 1
+        if first > code:
+            if first < n_known:
+                sum_codes(self.kernels, stats, self.latest.codes, first, -1, self.right)
+            else:
+                subtract_sums(stats, stats.total, self.missing, self.right)
+            subtract_sums(stats, self.right, self.left, self.right)
+            self.state[first - 1] = EDGE
+            add_bin(self, first - 1, self.right)
+        if first == n_known:
+            break
+        last = code = first
+        while code < min(n_known, last + MIN_MERGED_CODES):
+            last = code if is_in_window(self, code) else last
+            code += 1
+        count_run(self, first, last)
+        first = last + 1
+    memcpy(bin_sums(self.histogram, self.histogram.n_bins), self.missing, width * sizeof(int64_t))
+    self.histogram.positions[self.histogram.n_bins] = n_known
     return 0
 
 
-cdef const Excess* find_excesses(CodeScanner self, const int32_t* ids, Py_ssize_t n) except NULL nogil:
-    """For a regression: the excess of each narrowed code and output, from the rows in the window."""
+cdef inline void add_bin(CodeScanner self, int32_t code, const int64_t* sums) noexcept nogil:
+    """The sums may lie in the bin's place, or after it."""
+    cdef int64_t* target = bin_sums(self.histogram, self.histogram.n_bins)
+    cdef Py_ssize_t i
+    if sums[ROWS]:
+        for i in range(self.histogram.width):
+            self.left[i] += sums[i]
+            target[i] = sums[i]
+        self.histogram.positions[self.histogram.n_bins] = code
+        self.histogram.n_bins += 1
+
+
+cdef void count_run(CodeScanner self, int first, int last) noexcept nogil:
+    """Give each of these codes a bin, and add their rows to `ids`."""
+    cdef int32_t* ids = self.ids + self.n_ids
+    cdef Py_ssize_t code, width = self.histogram.width, n = find_rows(self, first, last, ids)
+    cdef int64_t* sums = <int64_t*>memset(bin_sums(self.histogram, first), 0, (last + 1 - first) * width * sizeof(int64_t))
+    add_listed_rows(self.stats, ids, n, self.latest.codes, self.histogram.sums)
+    self.n_ids += n
+    for code in range(first, last + 1):
+        self.state[code] = PASSED if not is_in_window(self, code) else LISTED if is_spread(self.dictionary, code) else EDGE
+        add_bin(self, code, sums + (code - first) * width)
+
+
+cdef int pass_over_bins(CodeScanner self, double gain_to_beat) except -1 nogil:
+    """Of the LISTED bins, keep only those whose corners say that they might win."""
     cdef const NodeStats* stats = self.stats
-    cdef Py_ssize_t i, k, width = stats.n_outputs, n_codes = self.window_dictionary.n_known
-    cdef Excess* excesses = <Excess*>reserve(&self.excess_buffer, n_codes * width, sizeof(Excess))
-    cdef const uint8_t* narrowed = <const uint8_t*>self.segment.data
+    cdef const Excess* excesses = find_excesses(self)
+    cdef Py_ssize_t i, code
+    cdef int missing_left
+    cdef bint may_win
+    gain_to_beat = gain_to_beat * (1 - BOUND_MARGIN) - self.bound_error
+    memset(self.left, 0, sums_width(stats) * sizeof(int64_t))
+    for i in range(self.histogram.n_bins):
+        code, may_win = self.histogram.positions[i], False
+        if self.state[code] == LISTED:
+            memcpy(self.before, self.left, sums_width(stats) * sizeof(int64_t))
+            for missing_left in range(1 + (self.missing[ROWS] > 0)):
+                if missing_left:
+                    add_sums(stats, self.missing, self.before)
+                may_win = may_win or may_be_cut(self, self.before, bin_sums(self.histogram, i)) and not max_gain_inside(
+                    self, self.before, bin_sums(self.histogram, i), excesses + code * stats.n_outputs
+                ) < gain_to_beat
+            self.state[code] = LISTED if may_win else PASSED
+        add_sums(stats, bin_sums(self.histogram, i), self.left)
+    return 0
+
+
+cdef const Excess* find_excesses(CodeScanner self) except NULL nogil:
+    """For a regression: the excess of each output, by the code of each bin that has just one."""
+    cdef const NodeStats* stats = self.stats
+    cdef const int32_t* ids = self.ids
+    cdef Py_ssize_t i, k, width = stats.n_outputs
+    cdef Excess* excesses = <Excess*>reserve(&self.excess_buffer, 256 * width, sizeof(Excess))
     cdef double slope
     for k in range(0 if stats.is_classification else width):
         # Other criteria have centred their targets, or do not depend on the weights.
         slope = <double>stats.total[TARGET + k] / stats.total[WEIGHT] if self.criterion.needs_positive else 0
-        for i in range(n_codes):
-            excesses[i * width + k] = Excess(slope, 0)
-        for i in range(n):
-            excesses[narrowed[ids[i]] * width + k].most += max(
+        for i in range(self.histogram.n_bins):
+            excesses[self.histogram.positions[i] * width + k] = Excess(slope, 0)
+        for i in range(self.n_ids):
+            excesses[self.latest.codes[ids[i]] * width + k].most += max(
                 stats.residuals[ids[i] * width + k] - <int64_t>(slope * weight_of(stats, ids[i])), 0
             )
     return excesses
 
 
-cdef int32_t row_at(CodeScanner self, Py_ssize_t rank, int direction) except -1 nogil:
-    """The row of this rank in a refined column, or a missing one.
+cdef int list_rows(CodeScanner self) except -1 nogil:
+    """Sort the rows of the LISTED bins. Each bin's then lie together, since the codes are in order too."""
+    cdef int32_t* ids = self.ids
+    cdef int32_t* rows = ids + self.n_ids
+    cdef const int32_t* all_rows = self.node.rows
+    cdef const uint8_t* codes = self.latest.codes
+    cdef Py_ssize_t i, n = 0
+    for i in range(self.n_ids):
+        rows[i] = self.state[codes[ids[i]]] == LISTED
+    for i in range(self.n_ids):
+        ids[n] = ids[i]
+        n += rows[i]
+    for i in range(n):
+        rows[i] = all_rows[ids[i]]
+    sort_rows(self, rows, n)
+    cdef uint32_t* listed = self.listed
+    for i in range(n):
+        listed[i] = ids[listed[i] & ROW_MASK] | listed[i] & NEW_VALUE
+    return 0
 
-    Unless its bin is listed, it has the bin's highest value, or with `direction` -1 its lowest.
-    """
+
+cdef double value_at(CodeScanner self, Py_ssize_t rank) noexcept nogil:
+    """The value of this rank in a refined column. Unless its bin is listed, it must be the bin's highest."""
     cdef const uint32_t* listed = self.listed
-    cdef const uint8_t* codes = self.codes
-    cdef Py_ssize_t i, index = 0, n = self.node.n
-    while index < self.histogram.n_bins and rank >= bin_sums(self.histogram, index)[ROWS]:
+    cdef Py_ssize_t index = 0
+    while rank >= bin_sums(self.histogram, index)[ROWS]:
         rank -= bin_sums(self.histogram, index)[ROWS]
-        listed += bin_sums(self.histogram, index)[ROWS] if is_listed(self, index) else 0
+        listed += bin_sums(self.histogram, index)[ROWS] if state_of(self, index) == LISTED else 0
         index += 1
-    if index < self.histogram.n_bins and is_listed(self, index):
-        return listed[rank] & ROW_MASK
-    cdef int code = self.dictionary.n_known if index == self.histogram.n_bins else code_of_bin(self, index)
-    cdef const uint8_t* found = <const uint8_t*>memchr(codes, code, n)
-    while found == NULL:  # The rows on one side of the window have all been given the code next to it.
-        code -= direction
-        found = <const uint8_t*>memchr(codes, code, n)
-    cdef int32_t best = found - codes
-    if not is_spread(self.dictionary, code):
-        return best
-    cdef int32_t* ids = <int32_t*>self.listed_buffer.data
-    cdef double value, extreme = -INFINITY
-    for i in range(<Py_ssize_t>self.kernels.find_codes(codes, n, code, code, ids)):
-        value = direction * value_of_row(self, ids[i])
-        if value >= extreme:
-            best, extreme = ids[i], value
-    return best
+    if state_of(self, index) == LISTED:
+        return value_of_row(self, listed[rank] & ROW_MASK)
+    return nearest_value(self, self.histogram.positions[index], -1, NAN)

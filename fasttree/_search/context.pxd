@@ -23,7 +23,7 @@ cdef struct Params:
 
 cdef struct Tuning:
     bint share_columns, screen_columns, subtract_histograms, sort_lanes, use_windows, pack_subtrees, sort_subtrees
-    bint encode_columns, skip_blocks
+    bint widen_columns, encode_columns, skip_blocks
     int64_t max_packed_rows, rows_per_code, max_cached_rows, min_parallel_cells
     double max_sorts
 
@@ -31,7 +31,7 @@ cdef struct Tuning:
 cdef enum Path:
     # The fast paths, in the order of their switches in `Tuning`.
     SHARE_COLUMNS, SCREEN_COLUMNS, SUBTRACT_HISTOGRAMS, SORT_LANES, USE_WINDOWS, PACK_SUBTREES, SORT_SUBTREES
-    ENCODE_COLUMNS, SKIP_BLOCKS
+    WIDEN_COLUMNS, ENCODE_COLUMNS, SKIP_BLOCKS
 
 
 @cython.final

@@ -7,17 +7,12 @@ from fasttree._search.rounding cimport Rounding
 from fasttree._simd.kernels cimport LANES, MAX_SCREENED_TARGETS, LaneGroup, LaneRows
 
 
-cdef enum:
-    TILE_ROWS = 512  # The rows that are added at a time, so that their codes and entries stay in the cache.
-
-
 cdef struct Lanes:
     # Some ordered columns of a node, in groups.
     LaneGroup* groups
     const int32_t* indices  # each lane's index among the node's segments
     Py_ssize_t n_groups
     Py_ssize_t first        # where they start in a row of codes; -1 if they are scattered, and must be gathered
-    bint are_windows        # Their bins are those of `add_to_windows`.
 
 
 cdef struct Histograms:
@@ -37,7 +32,7 @@ cdef int count_node(
 cdef int hand_down(Context context, Targets targets, Node* parent, Node* left, Node* right, bint on_threads) except -1 nogil
 cdef bint keeps_histograms(Context context, const Node* node, Py_ssize_t n_targets, Py_ssize_t n_fields) noexcept nogil
 cdef LaneRows lane_rows(
-    const Node* node, const Lanes* lanes, Py_ssize_t group, Py_ssize_t start, Py_ssize_t n, uint8_t* tile
+    const Node* node, const Lanes* lanes, Py_ssize_t first, Py_ssize_t start, Py_ssize_t n, uint8_t* tile
 ) noexcept nogil
 
 
@@ -47,7 +42,7 @@ cdef inline Py_ssize_t count_fields(Targets targets, const Node* node) noexcept 
 
 
 cdef inline Lanes all_lanes(const Node* node) noexcept nogil:
-    return Lanes(node.codes.groups, node.codes.indices, (node.codes.n_ordered + LANES - 1) // LANES, 0, False)
+    return Lanes(node.codes.counted_groups, node.codes.counted_indices, node.codes.n_counted_groups, 0)
 
 
 cdef inline Py_ssize_t count_bins(const Lanes* lanes, Py_ssize_t n_groups) noexcept nogil:

@@ -15,13 +15,10 @@ from fasttree._core.thread_pool cimport check_interrupt
 from fasttree._search.context cimport SUBTRACT_HISTOGRAMS, Context, count_use
 from fasttree._search.rounding cimport Errors, round_for_histograms, write_entries
 from fasttree._search.strategy cimport is_worth_threads
-from fasttree._simd.kernels cimport LANES, MAX_PACKED_ROWS, LaneRows
+from fasttree._simd.kernels cimport GROUPS_AT_ONCE, LANES, TILE_OF_ROWS, LaneRows
 
 
-cdef enum:
-    GROUPS_AT_ONCE = 4  # Their bins stay in the cache while all the rows are added.
-
-cdef int32_t[TILE_ROWS] IN_ORDER = list(range(TILE_ROWS))
+cdef int32_t[TILE_OF_ROWS] IN_ORDER = list(range(TILE_OF_ROWS))
 
 
 cdef size_t histograms_size(const Lanes* lanes, Py_ssize_t n_targets, Py_ssize_t n_fields) noexcept nogil:
@@ -34,9 +31,9 @@ cdef bint keeps_histograms(Context context, const Node* node, Py_ssize_t n_targe
     Best-first growth holds those of all the leaves at once, so it keeps fewer.
     """
     cdef Lanes lanes = all_lanes(node)
-    cdef double bytes_per_code = 1 if context.params.max_leaves else 8
+    cdef double bytes_per_code = 1 if context.params.max_leaves else 4
     return context.tuning.subtract_histograms and node.n > context.tuning.max_packed_rows and (
-        4.0 * n_targets * n_fields * count_bins(&lanes, lanes.n_groups) <= bytes_per_code * node.n * LANES * lanes.n_groups
+        4.0 * n_targets * n_fields * count_bins(&lanes, lanes.n_groups) <= bytes_per_code * node.n * max(node.codes.n_ordered, 32)
     )
 
 
@@ -78,19 +75,21 @@ cdef int hand_down(Context context, Targets targets, Node* parent, Node* left, N
 
 
 cdef LaneRows lane_rows(
-    const Node* node, const Lanes* lanes, Py_ssize_t group, Py_ssize_t start, Py_ssize_t n, uint8_t* tile
+    const Node* node, const Lanes* lanes, Py_ssize_t first, Py_ssize_t start, Py_ssize_t n, uint8_t* tile
 ) noexcept nogil:
-    """At most TILE_ROWS of a group's rows: where they lie, or else gathered into `tile`."""
+    """A tile of rows in the GROUPS_AT_ONCE from `first` on: where they lie, or else gathered into `tile`."""
     cdef const int32_t* rows = node.code_rows + start
-    cdef Py_ssize_t i, lane
+    cdef const uint8_t* codes = node.codes.by_row + max(lanes.first, 0) + first * LANES
+    cdef Py_ssize_t i, lane, stride = node.codes.stride
+    cdef Py_ssize_t n_lanes = (lanes.n_groups - 1) * LANES + lanes.groups[lanes.n_groups - 1].n_lanes
     cdef Strided column
     if lanes.first >= 0:
-        return LaneRows(node.codes.by_row + lanes.first + group * LANES, node.codes.stride, rows, n)
-    for lane in range(lanes.groups[group].n_lanes):
-        column = column_codes(node, lanes.indices[group * LANES + lane])
+        return LaneRows(codes, stride, rows, n)
+    for lane in range(min(n_lanes - first * LANES, GROUPS_AT_ONCE * LANES)):
+        column = column_codes(node, lanes.indices[first * LANES + lane], n_lanes)
         for i in range(n):
-            tile[i * LANES + lane] = column.codes[rows[i] * column.stride]
-    return LaneRows(tile, LANES, &IN_ORDER[0], n)
+            tile[i * GROUPS_AT_ONCE * LANES + lane] = column.codes[rows[i] * column.stride]
+    return LaneRows(tile, GROUPS_AT_ONCE * LANES, &IN_ORDER[0], n)
 
 
 cdef Py_ssize_t count_targets(Targets targets, const Node* node, int32_t* labels) noexcept nogil:
@@ -167,32 +166,34 @@ cdef int add_tiles(const Addition* job, Context context, Targets targets, Py_ssi
     cdef Histograms* histograms = job.histograms
     cdef const Node* node = job.node
     cdef const Lanes* lanes = job.lanes
-    cdef uint32_t[4 * TILE_ROWS] entries
-    cdef uint8_t[LANES * TILE_ROWS] tile
-    cdef Py_ssize_t group, n, output, start, stop, first = task * job.n_at_once, n_fields = histograms.n_fields
+    cdef uint32_t[4 * TILE_OF_ROWS] entries
+    cdef uint8_t[GROUPS_AT_ONCE * LANES * TILE_OF_ROWS] tile
+    cdef Py_ssize_t n, output, start, stop, first = task * job.n_at_once, n_fields = histograms.n_fields
     cdef Py_ssize_t offset = n_fields * count_bins(lanes, first)
     cdef Errors ignored = Errors(0, 0)
     cdef int64_t work_done = 0
     cdef LaneRows rows
     cdef uint32_t* bins
+    cdef Py_ssize_t group, n_narrow = 0, last = min(first + job.n_at_once, lanes.n_groups)
+    for group in range(first, last):
+        n_narrow += not lanes.groups[group].is_wide
     for output in range(targets.n_outputs):
         start, stop = 0, 0 if targets.n_classes else node.n
         while start < node.n:
             if start == stop:
                 stop = end_of_class(node, targets.labels, start)
-            n = min(stop - start, <Py_ssize_t>TILE_ROWS)
+            n = min(stop - start, <Py_ssize_t>TILE_OF_ROWS)
             bins = bins_of(histograms, targets.labels[node.rows[start]] if targets.n_classes else output) + offset
             write_entries(
                 &histograms.rounding, targets, node, start, n, output, job.sign, entries,
                 &histograms.rounding.errors if task == 0 and output == 0 else &ignored,
             )
-            for group in range(first, min(first + job.n_at_once, lanes.n_groups)):
-                rows = lane_rows(node, lanes, group, start, n, tile)
-                if lanes.are_windows:
-                    context.kernels.add_to_windows(&lanes.groups[group], &rows, entries, n_fields, bins)
-                else:
-                    context.kernels.add_rows(&lanes.groups[group], &rows, entries, n_fields, bins)
-                bins += n_fields * LANES * lanes.groups[group].n_codes
+            if n_narrow:
+                rows = lane_rows(node, lanes, first, start, n, tile)
+                context.kernels.add_rows(lanes.groups + first, n_narrow, &rows, entries, n_fields, bins)
+            for group in range(first + n_narrow, last):
+                rows = LaneRows(node.codes.by_row + lanes.groups[group].place, node.codes.stride, node.code_rows + start, n)
+                context.kernels.add_wide_rows(&rows, entries, n_fields, bins - offset + n_fields * count_bins(lanes, group))
             check_interrupt(context.pool, &work_done, n * LANES * job.n_at_once)
             start += n
     return 0

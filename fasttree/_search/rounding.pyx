@@ -14,17 +14,17 @@ and H**2 the sum of e**2 / u, where e is how far u was rounded.
   that share of the root of twice the targets' sum of squares.
 """
 
-from libc.math cimport copysign, pow, sqrt
+from libc.math cimport copysign, fabs, pow, sqrt
 from libc.stdint cimport int32_t, uint32_t
 
 from fasttree._columns.node cimport Node
 from fasttree._columns.stats cimport NodeStats, Targets, entry_or_one
 from fasttree._core.enums cimport TARGET, WEIGHT
 from fasttree._criterion cimport Criterion
-from fasttree._simd.kernels cimport CLASS_WEIGHT_BITS, PAYLOAD_BITS, ScreenedNode
+from fasttree._simd.kernels cimport CLASS_WEIGHT_BITS, PAYLOAD_BITS, TILE_OF_ROWS, ScreenedNode
 
 cdef double MAX_SUM = 2.0 ** 30  # Rounding adds less than the number of rows, so a sum stays under 2**31.
-cdef double KEY_MARGIN = 4e-5    # A key keeps 14 bits of its bound, so 15 of the root. The rest is for float32.
+cdef double KEY_MARGIN = 8e-5    # A key keeps 13 bits of its bound, so 14 of the root. The rest is for float32.
 
 
 cdef inline double integer_weight(const Rounding* rounding, double weight, Errors* errors) noexcept nogil:
@@ -58,6 +58,13 @@ cdef void round_for_histograms(Rounding* rounding, const Node* node, const NodeS
     rounding.square_scale = MAX_SUM / rounding.squares
 
 
+cdef inline void write_entry(uint32_t* entry, double target, double weight, double square_scale, double sign) noexcept nogil:
+    """The square is that of a number no smaller than the rounded target, and so needs only one conversion."""
+    cdef double size = fabs(target) + 0.5
+    entry[0], entry[1] = <int32_t>sign, <int32_t>(sign * weight)
+    entry[2], entry[3] = <int32_t>(sign * copysign(size, target)), <int32_t>(sign * (size * size * square_scale + 1))
+
+
 cdef void write_entries(
     const Rounding* rounding, Targets targets, const Node* node, Py_ssize_t start, Py_ssize_t n, Py_ssize_t output,
     int sign, uint32_t* entries, Errors* errors,
@@ -70,23 +77,25 @@ cdef void write_entries(
     cdef const int32_t* rows = node.rows + start
     cdef const double* values = targets.values + output if targets.values != NULL else NULL
     cdef Py_ssize_t i, width = targets.n_outputs
-    cdef double weight = 1, target, centre = rounding.centres[output]
+    cdef double[TILE_OF_ROWS] tile
+    cdef double weight, centre = rounding.centres[output], scale = rounding.target_scale, square_scale = rounding.square_scale
     cdef Errors own = Errors(n if node.weights == NULL else 0, 0)
     entries[0] = sign
     if targets.n_classes:
         for i in range(n if node.weights != NULL else 0):
             weight = integer_weight(rounding, node.weights[start + i], &own)
             entries[2 * i], entries[2 * i + 1] = sign, sign * <int32_t>weight
+    elif node.weights == NULL:
+        for i in range(n):
+            tile[i] = values[rows[i] * width]
+        for i in range(n):
+            write_entry(entries + 4 * i, (tile[i] - centre) * scale, 1, square_scale, sign)
     else:
         for i in range(n):
-            if node.weights != NULL:
-                weight = integer_weight(rounding, node.weights[start + i], &own)
-            target = (values[rows[i] * width] - centre) * rounding.target_scale * weight
-            target = <int32_t>(target + copysign(0.5, target))
-            entries[4 * i], entries[4 * i + 1] = sign, sign * <int32_t>weight
-            entries[4 * i + 2] = sign * <int32_t>target
-            target *= target * rounding.square_scale
-            entries[4 * i + 3] = sign * (<int32_t>(target if node.weights == NULL else target / weight) + 1)
+            tile[i] = values[rows[i] * width]
+        for i in range(n):
+            weight = integer_weight(rounding, node.weights[start + i], &own)
+            write_entry(entries + 4 * i, (tile[i] - centre) * scale * weight, weight, square_scale / weight, sign)
     errors.inverse_weights += sign * own.inverse_weights
     errors.weight_errors += sign * own.weight_errors
 

@@ -25,15 +25,18 @@ cdef struct NodeSearch:
 
 cdef enum WindowKind:
     ANY_CUT  # The screen has ruled none out.
-    ONE_CUT  # Only the cut after the code `first`, with the missing rows on the side given.
-    CODES    # Only the cuts inside or just after the bins from `first` to `last`.
+    ONE_CUT  # Only the cut after the `code`, with the missing rows on the side given.
+    SOME_BINS  # Only the cuts inside or just after the bins whose keys reach `least_key`.
 
 
 cdef struct Window:
     # The cuts of a column of shared codes that may win.
     WindowKind kind
-    int32_t first, last
+    int32_t code
+    double value  # In a wide column, the cut comes just after this value instead.
     bint missing_left
+    const int32_t* keys  # by code, LANES apart
+    int32_t least_key
 
 
 cdef class ColumnScanner(Scan):

@@ -6,35 +6,36 @@ whose low bits say which cut it is for.
 """
 
 cimport cython
-from libc.math cimport fabs, sqrt
+from libc.math cimport NAN, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uintptr_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from fasttree._columns.node cimport Dictionary, Node, count_at_most, is_spread, lowest_in
+from fasttree._columns.node cimport Dictionary, Node
 from fasttree._columns.shared cimport set_lane
 from fasttree._columns.stats cimport NodeStats, Targets
 from fasttree._core.memory cimport allocate, reserve
 from fasttree._core.thread_pool cimport check_interrupt
-from fasttree._search.context cimport SCREEN_COLUMNS, SORT_LANES, Context, count_use
+from fasttree._search.context cimport SCREEN_COLUMNS, SORT_LANES, WIDEN_COLUMNS, Context, count_use
 from fasttree._search.node_histograms cimport (
-    TILE_ROWS, Histograms, Lanes, all_lanes, count_bins, count_fields, count_node, histograms_size, keeps_histograms,
+    Histograms, Lanes, all_lanes, count_bins, count_fields, count_node, histograms_size, keeps_histograms,
     lane_rows,
 )
+from fasttree._search.random_windows cimport windows_for
 from fasttree._search.rounding cimport describe_node, write_payloads
-from fasttree._search.scanner cimport ANY_CUT, CODES, ONE_CUT, NodeSearch, Window, seed_of
-from fasttree._search.thresholds cimport random_share, random_threshold
+from fasttree._search.scanner cimport ANY_CUT, ONE_CUT, SOME_BINS, NodeSearch, Window
+from fasttree._search.strategy cimport counts_all_columns
 from fasttree._simd.kernels cimport (
-    CUT_BITS, LANES, MAX_CODES, MAX_PACKED_ROWS, MAX_SCREENED_TARGETS, MISSING_LEFT, N_WINDOW_BINS, LaneBounds,
+    CUT_BITS, LANES, MAX_PACKED_ROWS, MAX_SCREENED_TARGETS, MISSING_LEFT, GROUPS_AT_ONCE, TILE_OF_ROWS, LaneBounds,
     LaneGroup, LaneRows, LeftSums, TargetSums,
 )
 
 
 cdef enum:
-    MAX_SCRATCH = 1 << 20  # Histograms that a node does not keep are made this many bytes at a time, or so.
+    MAX_SCRATCH = 1 << 18  # Histograms that a node does not keep are made this many bytes at a time, or so.
 
-cdef double MAX_LOSS_RATIO = 64  # A node rounds its rows afresh once its loss has fallen by this factor.
-cdef float NEARLY_HIGHEST = 0.95
+cdef double MAX_LOSS_RATIO = 64  # A node rounds its rows afresh once its loss has fallen by this factor,
+cdef double MAX_WEIGHTED_LOSS_RATIO = 12  # or sooner with weights, whose rounding costs a bound more.
 
 
 @cython.final
@@ -63,22 +64,23 @@ cdef class Screen:
         cdef Py_ssize_t group, n_coarse = 0, n_codes = 0, n_fields = count_fields(self.targets, node)
         count_use(self.context, SCREEN_COLUMNS)
         self.search, self.screened.min_rows = search, min(search.min_rows, <int64_t>node.n)
-        # Bounding all the columns, without gathering them and by subtraction, costs about as much as a third do.
-        cdef bint bounds_all = drawn == NULL or (3 * n_drawn >= search.n_columns and not self.context.params.random_cuts)
+        cdef bint bounds_all = drawn == NULL or counts_all_columns(self.context, n_drawn, search.n_columns)
         choose_lanes(self, NULL if bounds_all else drawn, n_drawn)
         if self.context.params.random_cuts:
-            choose_windows(self)
+            self.lanes.groups = windows_for(
+                self.context, search, &self.lanes, <LaneGroup*>reserve(&self.window_buffer, self.lanes.n_groups, sizeof(LaneGroup))
+            )
         for group in range(self.lanes.n_groups):
             n_codes += self.lanes.groups[group].n_codes
             n_coarse = group + 1 if self.lanes.groups[group].is_coarse else n_coarse
-        self.by_code = <int32_t*>reserve(&self.code_buffer, n_coarse * MAX_CODES * LANES, sizeof(int32_t))
+        self.by_code = <int32_t*>reserve(&self.code_buffer, n_coarse * 256 * LANES, sizeof(int32_t))
         self.bounds = <LaneBounds*>reserve(&self.bound_buffer, self.lanes.n_groups, sizeof(LaneBounds) + 4 * LANES)
         self.contenders = <int32_t*>(self.bounds + self.lanes.n_groups)
         if not self.n_lanes:
             return 0
         if sorts_lanes(self, n_codes, n_coarse):
             bound_by_sorting(self)
-        elif bounds_all and not self.lanes.are_windows and (
+        elif bounds_all and not self.context.params.random_cuts and (
             node.histograms != NULL or keeps_histograms(self.context, node, stats.n_targets, n_fields)
         ):
             bound_by_own_histograms(self, node, n_fields)
@@ -90,15 +92,8 @@ cdef class Screen:
 
     cdef int32_t expected_key(self) noexcept nogil:
         """A key that the best cut is likely to reach: that of the highest bound on a real cut, less its errors."""
-        cdef Py_ssize_t group, lane
-        cdef int32_t highest = -1
+        cdef int32_t highest = self.context.kernels.highest_edge(self.bounds, self.lanes.n_groups) & ~CUT_BITS
         cdef float bound
-        for group in range(self.lanes.n_groups):
-            for lane in range(LANES):
-                highest = max(highest, self.bounds[group].edge[lane])
-        if highest < 0:
-            return 0
-        highest &= ~CUT_BITS
         memcpy(&bound, &highest, 4)
         return key_of_root(sqrt(max(bound - self.conversion.excess, 0.0)) * (1 - 3 * self.conversion.margin) - 3 * self.conversion.error)
 
@@ -109,12 +104,7 @@ cdef class Screen:
 
     cdef Py_ssize_t list_contenders(self, int32_t least_key) noexcept nogil:
         """List in `contenders` the lanes with a cut whose key reaches this one, and return how many there are."""
-        cdef Py_ssize_t group, lane, n = 0
-        for group in range(self.lanes.n_groups):
-            for lane in range(LANES):
-                self.contenders[n] = group * LANES + lane
-                n += self.bounds[group].top[lane] >= least_key
-        return n
+        return self.context.kernels.find_keys(self.bounds, self.lanes.n_groups, least_key, self.contenders)
 
     cdef bint take_window(self, Py_ssize_t lane, int32_t least_key, Window* window) noexcept nogil:
         """Give a window with all of a lane's cuts that reach this key, if there are any.
@@ -123,24 +113,23 @@ cdef class Screen:
         """
         cdef LaneBounds* bounds = &self.bounds[lane // LANES]
         cdef const LaneGroup* group = &self.lanes.groups[lane // LANES]
-        cdef const int32_t* keys = self.by_code + lane // LANES * MAX_CODES * LANES + lane % LANES
+        cdef const int32_t* keys = self.by_code + lane // LANES * 256 * LANES + lane % LANES
         cdef const Dictionary* dictionary = self.search.node.segments[self.lanes.indices[lane]].dictionary
         lane %= LANES
         cdef int32_t top = bounds.top[lane]
         if top < least_key:
             return False
-        window[0], bounds.top[lane] = Window(ANY_CUT, 0, 0, False), -1
-        if self.lanes.are_windows or not self.context.tuning.use_windows:
+        window[0], bounds.top[lane] = Window(ANY_CUT, 0, NAN, False, NULL, 0), -1
+        if self.context.params.random_cuts or not self.context.tuning.use_windows:
             return True
-        if dictionary.is_coarse:
-            window[0], bounds.top[lane] = Window(CODES, 0, dictionary.n_known - 1, False), least_key - 1
-            while keys[window.first * LANES] < least_key:
-                window.first += 1
-            while keys[window.last * LANES] < least_key:
-                window.last -= 1
+        if dictionary.is_coarse and not group.is_wide:
+            window[0], bounds.top[lane] = Window(SOME_BINS, 0, NAN, False, keys, least_key), least_key - 1
         elif bounds.second[lane] < least_key:
-            window[0] = Window(ONE_CUT, top & (MISSING_LEFT - 1), 0, top & MISSING_LEFT != 0)
+            window[0] = Window(ONE_CUT, top & (MISSING_LEFT - 1), NAN, top & MISSING_LEFT != 0, NULL, 0)
             bounds.top[lane] = bounds.second[lane]
+            if group.is_wide:
+                count_use(self.context, WIDEN_COLUMNS)
+                window.value = self.search.node.codes.wide_values[group - self.lanes.groups][lane * (group.n_codes - 1) + window.code]
         return True
 
 
@@ -164,79 +153,28 @@ cdef inline int choose_lanes(Screen self, const int32_t* drawn, Py_ssize_t n_dra
             set_lane(groups, n, node.segments[drawn[i]].dictionary)
             indices[n] = drawn[i]
             n += 1
-    self.lanes, self.n_lanes = Lanes(groups, indices, (n + LANES - 1) // LANES, -1, False), n
+    self.lanes, self.n_lanes = Lanes(groups, indices, (n + LANES - 1) // LANES, -1), n
     return 0
 
 
 cdef int drop_other_lanes(Screen self, const int32_t* drawn, Py_ssize_t n_drawn) except -1 nogil:
-    cdef Py_ssize_t i, lane, n = self.search.n_columns
+    cdef Py_ssize_t i, group, lane, n = self.search.n_columns
     cdef uint8_t* is_drawn = <uint8_t*>memset(reserve(&self.lane_buffer, n, 1), False, n)
     for i in range(n_drawn):
-        is_drawn[self.search.node.codes.lanes[drawn[i]]] = True
-    for lane in range(self.n_lanes):
-        self.bounds[lane // LANES].top[lane % LANES] |= is_drawn[lane] - 1
-        self.bounds[lane // LANES].edge[lane % LANES] |= is_drawn[lane] - 1
+        is_drawn[drawn[i]] = True
+    for group in range(self.lanes.n_groups):
+        for lane in range(self.lanes.groups[group].n_lanes):
+            self.bounds[group].top[lane] |= is_drawn[self.lanes.indices[group * LANES + lane]] - 1
+            self.bounds[group].edge[lane] |= is_drawn[self.lanes.indices[group * LANES + lane]] - 1
     return 0
-
-
-cdef int choose_windows(Screen self) except -1 nogil:
-    """Under random cuts, give each lane the bins of a window: the codes among which its threshold will fall."""
-    cdef const Node* node = self.search.node
-    cdef LaneGroup* groups = <LaneGroup*>reserve(&self.window_buffer, self.lanes.n_groups, sizeof(LaneGroup))
-    cdef int32_t* ranges = <int32_t*>reserve(&self.payloads, 2 * LANES * self.lanes.n_groups, sizeof(int32_t))
-    cdef uint8_t[LANES * TILE_ROWS] tile
-    cdef Py_ssize_t g, lane, start = 0
-    cdef LaneRows rows
-    for g in range(self.lanes.n_groups):
-        for lane in range(LANES):
-            ranges[2 * g * LANES + lane], ranges[(2 * g + 1) * LANES + lane] = MAX_CODES, -1
-    while start < node.n:
-        for g in range(self.lanes.n_groups):
-            rows = lane_rows(node, &self.lanes, g, start, min(node.n - start, <Py_ssize_t>TILE_ROWS), tile)
-            self.context.kernels.find_ranges(&self.lanes.groups[g], &rows, ranges + 2 * g * LANES, ranges + (2 * g + 1) * LANES)
-        start += TILE_ROWS
-    for g in range(self.lanes.n_groups):
-        groups[g].n_lanes, groups[g].n_codes = self.lanes.groups[g].n_lanes, N_WINDOW_BINS
-        groups[g].has_missing, groups[g].is_coarse = self.lanes.groups[g].has_missing, self.lanes.groups[g].is_coarse
-        for lane in range(LANES):
-            groups[g].missing[lane] = N_WINDOW_BINS - 1
-        for lane in range(groups[g].n_lanes):
-            set_window(
-                self, &groups[g], lane, self.lanes.indices[g * LANES + lane], ranges[2 * g * LANES + lane],
-                ranges[(2 * g + 1) * LANES + lane],
-            )
-    self.lanes.groups, self.lanes.are_windows = groups, True
-    return 0
-
-
-cdef inline void set_window(
-    Screen self, LaneGroup* group, Py_ssize_t lane, Py_ssize_t index, int32_t low, int32_t high
-) noexcept nogil:
-    """The rows' known codes lie from `low` to `high`, and a threshold rises with the values at both ends.
-
-    Only where it is rounded up to the greatest value does it fall back to the least one.
-    """
-    cdef const Dictionary* dictionary = self.search.node.segments[index].dictionary
-    cdef const double* values = dictionary.values
-    cdef double share = random_share(seed_of(self.search.seed, self.search.node.segments[index].column))
-    cdef double least, greatest
-    cdef int32_t first = 0, last = max(high, 0)
-    if low < high and not dictionary.is_coarse:
-        last = low + count_at_most(values + low + 1, high - low, random_threshold(values[low], values[high], share))
-    elif low < high:
-        least, greatest = lowest_in(dictionary, low), lowest_in(dictionary, high)
-        if (1 - share) * (greatest - values[low]) > 1e-14 * (fabs(least) + fabs(values[low]) + fabs(greatest) + fabs(values[high])) + 1e-300:
-            first = count_at_most(values, high, random_threshold(least, greatest, share))
-            last = count_at_most(values, high, random_threshold(values[low], values[high], share))
-    group.limits[0][lane], group.limits[1][lane], group.limits[2][lane] = first - 1, last, dictionary.n_known - 1
-    group.spread[0][lane] = dictionary.is_coarse << 1
 
 
 cdef inline bint sorts_lanes(Screen self, Py_ssize_t n_codes, Py_ssize_t n_coarse) noexcept nogil:
     """A histogram has a cut to bound for each code, and sorted rows have one for each row."""
     cdef Py_ssize_t n = self.search.node.n
     return (
-        self.context.tuning.sort_lanes and n <= MAX_PACKED_ROWS and not n_coarse and not self.lanes.are_windows
+        self.context.tuning.sort_lanes and n <= MAX_PACKED_ROWS and not n_coarse and not self.context.params.random_cuts
+        and not self.lanes.groups[self.lanes.n_groups - 1].is_wide
         and n * self.lanes.n_groups < n_codes + 8 * self.lanes.n_groups
     )
 
@@ -244,16 +182,19 @@ cdef inline bint sorts_lanes(Screen self, Py_ssize_t n_codes, Py_ssize_t n_coars
 cdef inline int bound_by_sorting(Screen self) except -1 nogil:
     cdef const Node* node = self.search.node
     cdef int32_t* payloads = <int32_t*>reserve(&self.payloads, (self.targets.n_outputs + 1) * node.n, sizeof(int32_t))
-    cdef uint8_t[LANES * MAX_PACKED_ROWS] tile
+    cdef uint8_t[GROUPS_AT_ONCE * LANES * TILE_OF_ROWS] tile
     cdef Py_ssize_t group
     cdef LaneRows rows
     count_use(self.context, SORT_LANES)
     write_payloads(&self.rounding, self.targets, node, self.search.stats, payloads)
     self.conversion = describe_node(&self.screened, &self.rounding, node, self.search.stats, self.targets, self.context.criterion)
+    self.screened.has_squares = self.screened.has_classes and self.context.tuning.skip_blocks
     for group in range(self.lanes.n_groups):
-        rows = lane_rows(node, &self.lanes, group, 0, node.n, tile)
+        if group % GROUPS_AT_ONCE == 0:
+            rows = lane_rows(node, &self.lanes, group, 0, node.n, tile)
         self.context.kernels.sum_sorted(&self.screened, &self.lanes.groups[group], &rows, payloads, self.left)
         bound_group(self, group)
+        rows.codes += LANES
     return 0
 
 
@@ -263,7 +204,7 @@ cdef int bound_by_own_histograms(Screen self, Node* node, Py_ssize_t n_fields) e
     cdef bint is_new = histograms == NULL
     if is_new:
         node.histograms = histograms = <Histograms*>allocate(histograms_size(&self.lanes, stats.n_targets, n_fields), 1)
-    if is_new or (n_fields > 1 and histograms.loss > MAX_LOSS_RATIO * stats.loss * stats.gain_unit):
+    if is_new or (n_fields > 1 and histograms.loss > (MAX_LOSS_RATIO if node.weights == NULL else MAX_WEIGHTED_LOSS_RATIO) * stats.loss * stats.gain_unit):
         count_node(histograms, self.context, self.targets, node, stats, &self.lanes, self.has_helpers)
     bound_histograms(self, histograms, 0, self.lanes.n_groups)
     return 0
@@ -271,7 +212,7 @@ cdef int bound_by_own_histograms(Screen self, Node* node, Py_ssize_t n_fields) e
 
 cdef int bound_by_scratch_histograms(Screen self, Py_ssize_t n_fields) except -1 nogil:
     cdef const NodeStats* stats = self.search.stats
-    cdef Py_ssize_t first = 0, n_at_once = 1 + MAX_SCRATCH // (4 * n_fields * stats.n_targets * MAX_CODES * LANES)
+    cdef Py_ssize_t first = 0, n_at_once = 1 + MAX_SCRATCH // (4 * n_fields * stats.n_targets * 256 * LANES)
     cdef Lanes some = self.lanes
     cdef Histograms* histograms
     while first < self.lanes.n_groups:
@@ -298,6 +239,7 @@ cdef void bound_histograms(Screen self, const Histograms* histograms, Py_ssize_t
         self.conversion = describe_node(
             &self.screened, &histograms.rounding, self.search.node, stats, self.targets, self.context.criterion
         )
+        self.screened.has_squares = True
     for group in range(first, first + n):
         self.context.kernels.sum_bins(&self.screened, &self.lanes.groups[group], bins, offset, self.left)
         bound_group(self, group)
@@ -307,14 +249,6 @@ cdef void bound_histograms(Screen self, const Histograms* histograms, Py_ssize_t
 cdef inline void bound_group(Screen self, Py_ssize_t group) noexcept nogil:
     """Bound the cuts whose sums are in `left`."""
     cdef const LaneGroup* lanes = &self.lanes.groups[group]
-    cdef Py_ssize_t lane
-    cdef int32_t highest = 0
-    cdef float bound
     self.context.kernels.bound_lanes(
-        &self.screened, lanes, self.left, &self.bounds[group], self.by_code + group * MAX_CODES * LANES if lanes.is_coarse else NULL
+        &self.screened, lanes, self.left, &self.bounds[group], self.by_code + group * 256 * LANES if lanes.is_coarse else NULL
     )
-    if self.screened.entropy and not lanes.is_coarse:
-        for lane in range(LANES):
-            highest = max(highest, self.bounds[group].top[lane])
-        memcpy(&bound, &highest, 4)
-        self.screened.enough = max(self.screened.enough, NEARLY_HIGHEST * bound)

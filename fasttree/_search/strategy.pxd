@@ -22,6 +22,18 @@ cdef inline bint may_share_columns(Context context, Targets targets, Py_ssize_t 
     )
 
 
+cdef inline bint counts_all_columns(Context context, Py_ssize_t n_drawn, Py_ssize_t n_columns) noexcept nogil:
+    """Bounding all the columns, where they lie and by subtraction, costs about as much as gathering a third."""
+    return n_drawn >= n_columns or (3 * n_drawn >= n_columns and not context.params.random_cuts)
+
+
+cdef inline bint may_widen_columns(Context context) noexcept nogil:
+    return (
+        context.tuning.widen_columns and not context.params.random_cuts
+        and counts_all_columns(context, min(context.params.max_features, context.n_columns), context.n_columns)
+    )
+
+
 cdef inline bint may_screen(Context context, const Node* node, const NodeStats* stats) noexcept nogil:
     """The screen takes one output's classes, or any outputs' values. Its scales would overflow on tiny ones."""
     return (

@@ -43,6 +43,9 @@ typedef __m256i Vector;
 #define top_bits_i8(a) ((uint32_t)_mm256_movemask_epi8(a))
 #define top_bits_i32(a) ((unsigned)_mm256_movemask_ps(_mm256_castsi256_ps(a)))
 
+#define equal_i8 _mm256_cmpeq_epi8
+#define min_u8 _mm256_min_epu8
+#define max_u8 _mm256_max_epu8
 #define greater_i8 _mm256_cmpgt_epi8
 #define greater_i32 _mm256_cmpgt_epi32
 #define sub_i8 _mm256_sub_epi8

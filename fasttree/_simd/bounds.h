@@ -3,66 +3,64 @@
    Floats that are not negative have the same order as their bits do as integers, since the exponent is above the
    fraction. So an integer maximum serves for them, and a key can hold a bound and its cut together. */
 
+enum { BLOCK_CUTS = 8, MIN_CUTS_FOR_BLOCKS = 48 };
+#define NO_CUT SIZE_MAX
+#define NEARLY_HIGHEST 0.9f
+
+/* The compiler makes a copy of the loops for each value of these. */
+typedef struct {
+    int is_scalar, has_class_scales, is_deviance, is_coarse;
+} Variant;
+
+/* The first target's terms are held here, where no store can change them, so that they stay in registers. */
+typedef struct {
+    Variant is;
+    const ScreenedNode *node;
+    const LeftSums *left;
+    const int32_t (*weight)[LANES];
+    const TargetSums *first;
+    size_t all;
+    Vector scales[2], factor, fewest, most;
+} Terms;
+
 /* What is known of one cut, in each lane. The weights w and v of its sides are shares of the node's. */
 typedef struct {
     Vector w, v, bound;
 } Sides;
-
-#define NO_CUT SIZE_MAX
 
 /* These sum the rows between two cuts, or from NO_CUT all those on the left of one. */
 INLINE Vector between(const int32_t sums[][LANES], size_t start, size_t stop) {
     return to_f32(start == NO_CUT ? load(sums[stop]) : sub_i32(load(sums[stop]), load(sums[start])));
 }
 
-INLINE Vector weight_between(const ScreenedNode *node, const LeftSums *left, size_t start, size_t stop,
-                             const int is_scalar) {
-    if (!node->has_class_scales)
-        return mul_f32(between(node->is_weighted ? left->weight : left->rows, start, stop), splat_f32(node->scale[0]));
-    Vector weight = splat_f32(0);
-    for (int k = 0; k < (is_scalar ? 2 : node->n_targets); k++)
-        weight = add_f32(weight, mul_f32(between(left->targets[k].sums, start, stop), splat_f32(node->scale[k])));
+INLINE Vector weight_between(const Terms *terms, size_t start, size_t stop) {
+    if (!terms->is.has_class_scales) return mul_f32(between(terms->weight, start, stop), terms->scales[0]);
+    Vector weight = mul_f32(between(terms->left->targets[0].sums, start, stop), terms->scales[0]);
+    for (int k = 1; k < (terms->is.is_scalar ? 2 : terms->node->n_targets); k++) {
+        const Vector scale = terms->is.is_scalar ? terms->scales[1] : splat_f32(terms->node->scale[k]);
+        weight = add_f32(weight, mul_f32(between(terms->left->targets[k].sums, start, stop), scale));
+    }
     return weight;
 }
 
-/* Both products in d = x v - z w are exact to a few roundings, as the sides' sums are subtracted as integers. */
-INLINE Sides sides_of(const ScreenedNode *node, const LeftSums *left, size_t cut, const int is_scalar) {
-    const size_t all = left->n_cuts;
-    Sides sides = {weight_between(node, left, NO_CUT, cut, is_scalar), weight_between(node, left, cut, all, is_scalar)};
-    Vector squares = splat_f32(0);
-    for (int i = 0, k = node->first_scored; i < (is_scalar ? 1 : node->n_scored); i++, k++) {
-        const Vector x = to_f32(load(left->targets[k].sums[cut])), z = between(left->targets[k].sums, cut, all);
-        const Vector d = mul_f32(sub_f32(mul_f32(x, sides.v), mul_f32(z, sides.w)), splat_f32(node->factor[k]));
-        squares = i ? add_f32(squares, mul_f32(d, d)) : mul_f32(d, d);
-    }
-    sides.bound = div_f32(squares, max_i32(mul_f32(sides.w, sides.v), splat_f32(1e-30f)));
-    return sides;
+INLINE Vector factor_of(const Terms *terms, int k) {
+    return terms->is.is_scalar ? terms->factor : splat_f32(terms->node->factor[k]);
 }
 
-/* A bound on the cuts inside the bin that ends at `cut`, whose rows may come in any order.
-
-   The root of B is the targets' projection on the centred indicator of the left side. Let a cut take the share s
-   of a bin's weight u. Its indicator is then 1 - s times that of the bin's lower edge, plus s times that of the
-   upper edge, plus a part inside the bin whose length is sqrt(s (1 - s) u). The targets' projection on that part
-   is at most the root of Q, their sum of squares about the bin's mean. Let a and b be w v at the edges. The cut's
-   own w v is at least (1 - s) a + s b, and the greatest ratio over s gives
-
-       sqrt(B) <= max(sqrt(B) at the edges) + sqrt(Q u) / (sqrt(a) + sqrt(b)).
-
-   Q u is a difference, so its first term is widened to cover the rounding of both. */
-INLINE Vector bound_inside(const ScreenedNode *node, const LeftSums *left, size_t cut, Vector edge_bound,
-                           Vector roots, const int is_scalar) {
-    Vector squares = splat_f32(0), sums = squares;
-    for (int i = 0, k = node->first_scored; i < (is_scalar ? 1 : node->n_scored); i++, k++) {
-        const Vector sum = between(left->targets[k].sums, cut - 1, cut), x = mul_f32(sum, splat_f32(node->factor[k]));
-        const Vector square = node->has_classes ? sum : between(left->targets[k].squares, cut - 1, cut);
-        squares = add_f32(squares, mul_f32(square, splat_f32(node->square_factor[k] * (1 + 3e-5f))));
-        sums = add_f32(sums, mul_f32(x, x));
+/* Both products in d = x v - z w are exact to a few roundings, as the sides' sums are subtracted as integers. */
+INLINE Sides sides_of(const Terms *terms, size_t cut) {
+    Vector w = weight_between(terms, NO_CUT, cut), v = weight_between(terms, cut, terms->all), squares = splat_f32(0);
+    for (int k = 0; k < (terms->is.is_scalar ? 1 : terms->node->n_scored); k++) {
+        const Vector x = between(terms->first[k].sums, NO_CUT, cut), z = between(terms->first[k].sums, cut, terms->all);
+        const Vector d = mul_f32(sub_f32(mul_f32(x, v), mul_f32(z, w)), factor_of(terms, k));
+        squares = terms->is.is_scalar ? mul_f32(d, d) : add_f32(squares, mul_f32(d, d));
     }
-    const Vector spread = sub_f32(mul_f32(squares, weight_between(node, left, cut - 1, cut, is_scalar)), sums);
-    const Vector slack = div_f32(sqrt_f32(max_i32(spread, splat_f32(0))), max_i32(roots, splat_f32(1e-30f)));
-    const Vector root = add_f32(sqrt_f32(edge_bound), slack);
-    return mul_f32(root, root);
+    return (Sides){w, v, div_f32(squares, max_i32(mul_f32(w, v), splat_f32(1e-30f)))};
+}
+
+INLINE Vector is_refused(const Terms *terms, size_t cut) {
+    const Vector rows = load(terms->left->rows[cut]);
+    return bit_or(greater_i32(terms->fewest, rows), greater_i32(rows, terms->most));
 }
 
 /* Under a deviance of power p, B is Pearson's statistic. If no side's mean is more than a share t below the
@@ -89,103 +87,251 @@ INLINE Vector x_log_x(Vector x) {
     return mul_f32(x, add_f32(sum, mul_f32(exponent, splat_f32(0.69314718f / 0x800000))));
 }
 
-/* A cut loses the sum over its sides of w ln w - sum_k x_k ln x_k. `node->entropy` allows for the errors. */
-INLINE Vector bound_entropy(const ScreenedNode *node, const LeftSums *left, size_t cut, Sides sides) {
-    Vector gain = sub_f32(splat_f32(node->entropy), add_f32(x_log_x(sides.w), x_log_x(sides.v)));
-    for (int k = 0; k < node->n_targets; k++) {
-        const Vector scale = splat_f32(node->scale[k]);
-        gain = add_f32(gain, x_log_x(mul_f32(to_f32(load(left->targets[k].sums[cut])), scale)));
-        gain = add_f32(gain, x_log_x(mul_f32(between(left->targets[k].sums, cut, left->n_cuts), scale)));
+/* The entropy gain, where each side may end at a cut of its own, and at another for the first class. A cut loses the sum over its
+   sides of w ln w - sum_k x_k ln x_k, and `node->entropy` allows for the errors. */
+INLINE Vector entropy_gain(const Terms *terms, size_t first_left, size_t left, size_t first_right, size_t right) {
+    Vector gain = splat_f32(terms->node->entropy), w = splat_f32(0), v = w;
+    for (int k = 0; k < (terms->is.is_scalar ? 2 : terms->node->n_targets); k++) {
+        const Vector scale = splat_f32(terms->node->scale[k]);
+        const Vector x = mul_f32(between(terms->left->targets[k].sums, NO_CUT, k ? left : first_left), scale);
+        const Vector z = mul_f32(between(terms->left->targets[k].sums, k ? right : first_right, terms->all), scale);
+        gain = add_f32(gain, add_f32(x_log_x(x), x_log_x(z)));
+        w = add_f32(w, x), v = add_f32(v, z);
     }
-    return min_i32(max_i32(gain, splat_f32(0)), sides.bound);
+    return max_i32(sub_f32(gain, add_f32(x_log_x(w), x_log_x(v))), splat_f32(0));
 }
 
-/* Takes each cut's key into `found`. `marks` has the bits that all of a lane's keys get beside their codes. */
-INLINE void bound_cuts(const ScreenedNode *node, const LaneGroup *group, const LeftSums *left, Vector marks,
-                       LaneBounds *found, int32_t (*by_code)[LANES], const int is_scalar, const int is_coarse) {
-    const Vector fewest = splat_i32(node->min_rows), most = splat_i32(node->n_rows - node->min_rows);
-    Vector top = load(found->top), second = load(found->second), edge = load(found->edge);
-    Vector spread = splat_i32(0), root_before = spread;
-    Sides before = {spread, spread, spread};
-    if (is_coarse) before = sides_of(node, left, 0, is_scalar), root_before = sqrt_f32(mul_f32(before.w, before.v));
-    for (size_t cut = 1; cut < left->n_cuts + is_coarse; cut++) {
-        const Vector rows = load(left->rows[cut]), code = bit_or(load(left->codes[cut]), marks);
-        const Vector is_refused = bit_or(greater_i32(fewest, rows), greater_i32(rows, most));
-        const Sides sides = sides_of(node, left, cut, is_scalar);
-        Vector bound = bit_or(sides.bound, is_refused);
-        if (is_coarse) {
-            const Vector rows_before = load(left->rows[cut - 1]), root = sqrt_f32(mul_f32(sides.w, sides.v));
-            spread = cut % 32 == 1 ? load(group->spread[cut / 32]) : shift_down_i32(spread, 1);
-            Vector is_open = bit_and(greater_i32(rows, fewest), greater_i32(most, rows_before));
-            is_open = bit_and(is_open, equal_i32(bit_and(spread, splat_i32(1)), splat_i32(1)));
-            const Vector inside = bound_inside(node, left, cut, max_i32(before.bound, sides.bound),
-                                               add_f32(root_before, root), is_scalar);
-            /* A deviance gains about half of Pearson's statistic. */
-            edge = max_i32(edge, bit_or(node->power ? mul_f32(sides.bound, splat_f32(0.45f)) : sides.bound, bit_or(is_refused, code)));
-            bound = blend(is_open, inside, bound);
-            if (node->power) {
-                const Vector tighter = bound_deviance(node, max_i32(bound, splat_f32(0)), min_i32(before.w, sides.v));
-                bound = bit_or(tighter, bit_clear(is_refused, is_open));
-            }
-            before = sides, root_before = root;
-        } else if (node->entropy) { /* A cut that is well behind another is not worth its logarithms. */
-            if (top_bits_i32(greater_i32(bit_or(bound, code), max_i32(top, splat_f32(node->enough)))))
-                bound = bit_or(bound_entropy(node, left, cut, sides), is_refused);
-        } else if (node->power)
-            bound = bit_or(bound_deviance(node, sides.bound, min_i32(sides.w, sides.v)), is_refused);
-        const Vector key = bit_or(bit_clear(bound, splat_i32(CUT_BITS)), code);
-        if (is_coarse) store(by_code[cut - 1], max_i32(key, load(by_code[cut - 1])));
-        second = max_i32(second, min_i32(top, key));
-        top = max_i32(top, key);
+/* A bound on the cuts between two others, as if the rows there were one bin and could come in any order.
+
+   The root of B is the targets' projection on the centred indicator of the left side. Let a cut take the share s
+   of a bin's weight u. Its indicator is then 1 - s times that of the bin's lower edge, plus s times that of the
+   upper edge, plus a part inside the bin whose length is sqrt(s (1 - s) u). The targets' projection on that part
+   is at most the root of Q, their sum of squares about the bin's mean. Let a and b be w v at the edges. The cut's
+   own w v is at least (1 - s) a + s b, and the greatest ratio over s gives
+
+       sqrt(B) <= max(sqrt(B) at the edges) + sqrt(Q u) / (sqrt(a) + sqrt(b)).
+
+   No one direction takes more of the classes' Q than the heaviest class has. Q u is a difference, so its first term is widened to cover the rounding of both. */
+INLINE Vector bound_inside(const Terms *terms, size_t start, size_t stop, Sides low, Sides high) {
+    const ScreenedNode *node = terms->node;
+    const Vector weight = weight_between(terms, start, stop), zero = splat_f32(0);
+    Vector squares = zero, sums = zero, heaviest = zero;
+    for (int k = 0; k < (terms->is.is_scalar ? 1 : node->n_scored); k++) {
+        const Vector sum = between(terms->first[k].sums, start, stop), x = mul_f32(sum, factor_of(terms, k));
+        const Vector square = mul_f32(node->has_classes ? sum : between(terms->first[k].squares, start, stop),
+                                      splat_f32(node->square_factor[node->first_scored + k] * (1 + 3e-5f)));
+        squares = add_f32(squares, square), sums = add_f32(sums, mul_f32(x, x)), heaviest = max_i32(heaviest, square);
     }
-    store(found->top, top), store(found->second, second), store(found->edge, is_coarse ? edge : top);
+    Vector spread = max_i32(sub_f32(mul_f32(squares, weight), sums), zero);
+    if (!terms->is.is_scalar && node->has_classes) spread = min_i32(spread, mul_f32(heaviest, weight));
+    /* The square of sqrt(a) + sqrt(b) is at least a + b + 2 min(a, b). */
+    const Vector a = mul_f32(low.w, low.v), b = mul_f32(high.w, high.v), least = min_i32(a, b);
+    Vector slack = div_f32(spread, max_i32(add_f32(add_f32(a, b), add_f32(least, least)), splat_f32(1e-30f)));
+    slack = min_i32(slack, splat_f32(1e30f)); /* Infinity times 0 would be NaN. */
+    const Vector edge = max_i32(low.bound, high.bound), mixed = sqrt_f32(mul_f32(edge, slack));
+    const Vector bound = add_f32(add_f32(edge, slack), add_f32(mixed, mixed));
+    return terms->is.is_deviance ? bound_deviance(node, bound, min_i32(low.w, high.v)) : bound;
 }
 
-INLINE void bound_one_side(const ScreenedNode *node, const LaneGroup *group, const LeftSums *left, Vector marks,
-                           LaneBounds *found, int32_t (*by_code)[LANES]) {
-    if (by_code && node->n_scored == 1) bound_cuts(node, group, left, marks, found, by_code, 1, 1);
-    else if (by_code) bound_cuts(node, group, left, marks, found, by_code, 0, 1);
-    else if (node->n_scored == 1) bound_cuts(node, group, left, marks, found, NULL, 1, 0);
-    else bound_cuts(node, group, left, marks, found, NULL, 0, 0);
+/* Whether some cut between two others leaves enough rows on both sides. */
+INLINE Vector has_cut_inside(const Terms *terms, size_t start, size_t stop) {
+    return bit_and(greater_i32(load(terms->left->rows[stop]), terms->fewest),
+                   greater_i32(terms->most, load(terms->left->rows[start])));
+}
+
+typedef struct {
+    Vector top, second, edge;
+} Keys;
+
+/* Takes the cuts after `start`, up to and including `stop`, into the keys, and likewise the bins that they end.
+   `marks` has the bits that all of a lane's keys get beside their codes. */
+INLINE void bound_cuts(const Terms *terms, const LaneGroup *group, size_t start, size_t stop, Vector marks,
+                       Vector enough, Keys *keys, int32_t (*by_code)[LANES], int is_second_side) {
+    const ScreenedNode *node = terms->node;
+    Sides before = {marks, marks, marks};
+    if (terms->is.is_coarse) before = sides_of(terms, start);
+    for (size_t cut = start + 1; cut <= stop; cut++) {
+        const Vector code = bit_or(load(terms->left->codes[cut]), marks);
+        const Sides sides = sides_of(terms, cut);
+        Vector refused = is_refused(terms, cut), bound = sides.bound, is_open = splat_i32(0);
+        if (terms->is.is_deviance && (terms->is.is_coarse || !node->entropy))
+            bound = bound_deviance(node, bound, min_i32(sides.w, sides.v));
+        Vector edge = bound;
+        if (terms->is.is_coarse) {
+            const Vector spread = shift_up_i32(load(group->spread[(cut - 1) / 32]), (int)(31 - (cut - 1) % 32));
+            is_open = bit_and(greater_i32(splat_i32(0), spread), has_cut_inside(terms, cut - 1, cut));
+            bound = blend(is_open, bound_inside(terms, cut - 1, cut, before, sides), bound);
+            before = sides;
+            if (terms->is.is_deviance) edge = mul_f32(sides.bound, splat_f32(0.45f)); /* It gains about half of B. */
+        }
+        const Vector no_cut = bit_or(code, bit_clear(refused, is_open));
+        /* A cut that is well behind another is not worth its logarithms. Two classes gain most inside a bin where
+           all of its rows of one class go left, and none of the other. */
+        if (terms->is.is_deviance && node->entropy && (terms->is.is_scalar || !terms->is.is_coarse) &&
+            top_bits_i32(greater_i32(bit_or(bound, no_cut), max_i32(keys->top, enough)))) {
+            edge = entropy_gain(terms, cut, cut, cut, cut);
+            if (!terms->is.is_coarse) bound = min_i32(bound, edge);
+            else bound = min_i32(bound, blend(is_open, max_i32(entropy_gain(terms, cut, cut - 1, cut, cut - 1), entropy_gain(terms, cut - 1, cut, cut - 1, cut)), edge));
+        }
+        const Vector key = bit_or(bit_clear(bound, splat_i32(CUT_BITS)), no_cut);
+        if (terms->is.is_coarse) {
+            keys->edge = max_i32(keys->edge, bit_or(min_i32(edge, bound), bit_or(refused, code)));
+            store(by_code[cut - 1], is_second_side ? max_i32(key, load(by_code[cut - 1])) : key);
+        }
+        keys->second = max_i32(keys->second, min_i32(keys->top, key));
+        keys->top = max_i32(keys->top, key);
+    }
+}
+
+INLINE int32_t highest_key(Vector keys) {
+    int32_t lanes[LANES];
+    keys = max_i32(even_lanes(keys, keys), odd_lanes(keys, keys));
+    store(lanes, max_i32(even_lanes(keys, keys), odd_lanes(keys, keys)));
+    return lanes[0] > lanes[4] ? lanes[0] : lanes[4];
+}
+
+/* Some cuts have these bounds, so one that is well below them will not be scanned. */
+INLINE void raise_enough(ScreenedNode *node, Vector keys) {
+    const int32_t key = highest_key(max_i32(keys, splat_i32(0)));
+    float bound;
+    memcpy(&bound, &key, sizeof bound);
+    node->enough = bound * NEARLY_HIGHEST > node->enough ? bound * NEARLY_HIGHEST : node->enough;
+}
+
+/* Among many cuts, only those that end a block are bounded at first. A block whose inside is then well behind
+   the highest bound so far keeps one bound for all its cuts, which counts as both the top and the second. */
+INLINE void bound_variant(ScreenedNode *node, const LaneGroup *group, const LeftSums *left, Vector marks,
+                          LaneBounds *found, int32_t (*by_code)[LANES], int is_second_side, const Variant is) {
+    const size_t all = left->n_cuts;
+    const Terms terms = {
+        is, node, left, node->is_weighted ? left->weight : left->rows, left->targets + node->first_scored, all,
+        {splat_f32(node->scale[0]), splat_f32(node->scale[1])}, splat_f32(node->factor[node->first_scored]),
+        splat_i32(node->min_rows), splat_i32(node->n_rows - node->min_rows),
+    };
+    Keys keys = {load(found->top), load(found->second), load(found->edge)};
+    const int has_blocks = node->has_squares && all >= MIN_CUTS_FOR_BLOCKS;
+    const size_t size = has_blocks ? BLOCK_CUTS : all, last = all - !is.is_coarse;
+    Vector inside[MAX_CODES / BLOCK_CUTS];
+    if (has_blocks) {
+        Sides before = sides_of(&terms, 0);
+        Vector highest = splat_i32(0);
+        for (size_t start = 0; start < last; start += BLOCK_CUTS) {
+            const size_t stop = start + BLOCK_CUTS < all ? start + BLOCK_CUTS : all;
+            const Sides sides = sides_of(&terms, stop);
+            const Vector is_past = greater_i32(load(left->rows[start]), terms.most);
+            const Vector no_cut = bit_or(marks, bit_or(is_past, greater_i32(terms.fewest, load(left->rows[stop]))));
+            Vector bound = bound_inside(&terms, start, stop, before, sides);
+            /* A side's loss can only grow with its rows. */
+            if (is.is_deviance && !is.is_scalar && node->entropy && top_bits_i32(greater_i32(bit_or(bound, no_cut), splat_f32(node->enough))))
+                bound = min_i32(bound, entropy_gain(&terms, start, start, stop, stop));
+            inside[start / BLOCK_CUTS] = bit_or(bound, no_cut);
+            highest = max_i32(highest, bit_or(sides.bound, bit_or(is_refused(&terms, stop), bit_or(marks, load(left->codes[stop])))));
+            before = sides;
+        }
+        if (!is.is_deviance) raise_enough(node, highest);
+    }
+    for (size_t start = 0; start < last; start += size) {
+        const size_t stop = start + size < last ? start + size : last;
+        const Vector enough = splat_f32(node->enough);
+        if (!has_blocks || top_bits_i32(greater_i32(inside[start / BLOCK_CUTS], enough))) {
+            bound_cuts(&terms, group, start, stop, marks, enough, &keys, by_code, is_second_side);
+            if (is.is_deviance) raise_enough(node, is.is_coarse ? keys.edge : keys.top);
+            continue;
+        }
+        const Vector key = inside[start / BLOCK_CUTS];
+        keys.top = max_i32(keys.top, key), keys.second = max_i32(keys.second, key);
+        for (size_t code = start; is.is_coarse && code < stop; code++)
+            store(by_code[code], is_second_side ? max_i32(key, load(by_code[code])) : key);
+    }
+    if (!is.is_coarse) keys.edge = keys.top;
+    store(found->top, keys.top), store(found->second, keys.second), store(found->edge, keys.edge);
+}
+
+KERNEL void bound_one_side(ScreenedNode *node, const LaneGroup *group, const LeftSums *left, const Vector marks,
+                           LaneBounds *found, int32_t (*by_code)[LANES], int is_second_side) {
+#define VARIANT(i) \
+    case i: bound_variant(node, group, left, marks, found, by_code, is_second_side, (Variant){i & 1, i >> 1 & 1, i >> 2 & 1, i >> 3}); break;
+#define FOUR_VARIANTS(i) VARIANT(i) VARIANT((i + 1)) VARIANT((i + 2)) VARIANT((i + 3))
+    switch ((node->n_scored == 1) + 2 * node->has_class_scales + 4 * (node->power != 0) + 8 * (by_code != NULL)) {
+        FOUR_VARIANTS(0) FOUR_VARIANTS(4) FOUR_VARIANTS(8) FOUR_VARIANTS(12)
+    }
 }
 
 /* Returns what each lane's missing rows add to one of the sums. */
-INLINE Vector missing_sum(const LeftSums *left, const int32_t (*sums)[LANES]) {
+INLINE Vector missing_sum(const LaneGroup *group, const LeftSums *left, const int32_t sums[][LANES]) {
     int32_t known[LANES];
-    for (size_t lane = 0; lane < LANES; lane++) known[lane] = sums[left->last_known[lane]][lane];
+    for (size_t lane = 0; lane < LANES; lane++) {
+        const size_t own = group->is_wide ? LANES - 1 : lane;
+        known[lane] = sums[left->last_known[own]][own];
+    }
     return sub_i32(load(sums[left->n_cuts]), load(known));
 }
 
 /* Adds the missing rows to every left side. The totals stay as they are. */
-INLINE void move_missing(const LeftSums *left, int32_t (*sums)[LANES]) {
-    const Vector missing = missing_sum(left, sums), total = load(sums[left->n_cuts]);
-    const Vector last_known = load(left->last_known);
-    for (size_t cut = 0; cut < left->n_cuts; cut++) {
-        const Vector is_known = greater_i32(last_known, splat_i32((int32_t)cut));
-        store(sums[cut], blend(is_known, add_i32(load(sums[cut]), missing), total));
+INLINE void move_missing(const LaneGroup *group, const LeftSums *left, int32_t (*sums)[LANES]) {
+    const size_t n_cuts = left->n_cuts;
+    const Vector missing = missing_sum(group, left, sums), total = load(sums[n_cuts]);
+    Vector n_known = load(left->last_known);
+    for (size_t cut = 0; cut < n_cuts; cut++, n_known = sub_i32(n_known, splat_i32(1)))
+        store(sums[cut], blend(greater_i32(n_known, splat_i32(0)), add_i32(load(sums[cut]), missing), total));
+}
+
+/* Makes one lane of a wide group's: the lane of the top key moves to its place, and the others have no keys. */
+INLINE void merge_lanes(LaneBounds *found, size_t n_fields) {
+    int32_t top = -1, second = -1;
+    size_t place = 0;
+    for (size_t lane = 0; lane < LANES; lane++) {
+        const int32_t key = found->top[lane], lower = key < top ? key : top;
+        second = lower > second ? lower : second;
+        second = found->second[lane] > second ? found->second[lane] : second;
+        if (key > top) top = key, place = place_of(lane, n_fields) / n_fields;
     }
+    store(found->top, splat_i32(-1));
+    found->top[place] = top, found->second[place] = second;
+    store(found->edge, load(found->top));
 }
 
 /* Bounds each lane's cuts with its missing rows on the right, and then on the left. If the group is coarse, it
-   also bounds the cuts inside its bins, and `by_code` gets the highest key of each bin. Otherwise that is NULL. */
-KERNEL void bound_lanes(const ScreenedNode *node, const LaneGroup *group, LeftSums *left, LaneBounds *found,
+   also bounds the cuts inside its bins, and `first_key` gets the highest key of each bin. Otherwise that is NULL. */
+KERNEL void bound_lanes(ScreenedNode *node, const LaneGroup *group, LeftSums *left, LaneBounds *found,
                         int32_t *first_key) {
     int32_t (*by_code)[LANES] = (int32_t (*)[LANES])first_key;
     const Vector none = splat_i32(-1), is_unused = greater_i32(load(LANE_NUMBERS), splat_i32(group->n_lanes - 1));
+    Vector has_no_missing = none;
     store(found->top, none), store(found->second, none), store(found->edge, none);
-    for (size_t code = 0; by_code && code < left->n_cuts; code++) store(by_code[code], none);
-    bound_one_side(node, group, left, is_unused, found, by_code);
-    if (!group->has_missing) return;
-    const Vector has_no_missing = bit_or(is_unused, equal_i32(missing_sum(left, left->rows), splat_i32(0)));
-    if (top_bits_i32(has_no_missing) == 255) return;
-    move_missing(left, left->rows);
-    if (!node->has_classes && node->is_weighted) move_missing(left, left->weight);
-    for (int k = 0; k < node->n_targets; k++) {
-        move_missing(left, left->targets[k].sums);
-        if (!node->has_classes && by_code) move_missing(left, left->targets[k].squares);
-    }
-    bound_one_side(node, group, left, bit_or(has_no_missing, splat_i32(MISSING_LEFT)), found, by_code);
+    bound_one_side(node, group, left, is_unused, found, by_code, 0);
+    if (group->has_missing) has_no_missing = bit_or(is_unused, equal_i32(missing_sum(group, left, left->rows), splat_i32(0)));
+    if (top_bits_i32(has_no_missing) != 255) {
+        move_missing(group, left, left->rows);
+        if (!node->has_classes && node->is_weighted) move_missing(group, left, left->weight);
+        for (int k = 0; k < node->n_targets; k++) {
+            move_missing(group, left, left->targets[k].sums);
+            if (!node->has_classes && node->has_squares) move_missing(group, left, left->targets[k].squares);
+        }
+        bound_one_side(node, group, left, bit_or(has_no_missing, splat_i32(MISSING_LEFT)), found, by_code, 1);
+    } else if (!group->is_wide)
+        return;
+    if (group->is_wide) merge_lanes(found, count_fields(node));
     store(left->rows[0], splat_i32(0)), store(left->weight[0], splat_i32(0));
     for (int k = 0; k < node->n_targets; k++)
         store(left->targets[k].sums[0], splat_i32(0)), store(left->targets[k].squares[0], splat_i32(0));
+}
+
+KERNEL int32_t highest_edge(const LaneBounds *bounds, size_t n_groups) {
+    Vector highest = splat_i32(0);
+    for (size_t g = 0; g < n_groups; g++) highest = max_i32(highest, load(bounds[g].edge));
+    return highest_key(highest);
+}
+
+/* Lists the lanes whose top key is at least this one, and returns their number. */
+KERNEL size_t find_keys(const LaneBounds *bounds, size_t n_groups, int32_t least_key, int32_t *lanes) {
+    const Vector below = splat_i32(least_key - 1);
+    size_t n_found = 0;
+    for (size_t first = 0; first < n_groups; first += 8) {
+        uint64_t found = 0;
+        for (size_t g = first; g < n_groups && g < first + 8; g++)
+            found |= (uint64_t)top_bits_i32(greater_i32(load(bounds[g].top), below)) << LANES * (g - first);
+        for (; found; found &= found - 1) lanes[n_found++] = (int32_t)(first * LANES) + ft_lowest_bit(found);
+    }
+    return n_found;
 }

@@ -20,16 +20,18 @@
 #define ROW_MASK 0x7FFFFFFFu
 #define NEW_VALUE 0x80000000u
 
-enum { BLOCK_ROWS = 32, LANES = 8, MAX_CODES = 256, MAX_PACKED_ROWS = 255, MAX_SCREENED_TARGETS = 64 };
+enum { BLOCK_ROWS = 32, LANES = 8, MAX_CODES = 512, MAX_PACKED_ROWS = 255, MAX_SCREENED_TARGETS = 64 };
 
 /* A key to sort has a code above its payload. A class's payload is its index above its weight. */
 enum { PAYLOAD_BITS = 23, CLASS_WEIGHT_BITS = 17 };
 
 /* A cut's key is its B as a float32 whose low bits give way to the last code on its left, and to MISSING_LEFT.
    A negative key stands for no cut. */
-enum { MISSING_LEFT = 256, CUT_BITS = 511 };
+enum { MISSING_LEFT = 512, CUT_BITS = 1023 };
 
-enum { N_WINDOW_BINS = 4 }; /* They hold the rows below a window of codes, in it, above it, and missing. */
+/* One vector holds a row's codes in GROUPS_AT_ONCE groups. Rows are compared with the limits of FEW_BINS or
+   fewer, which is quicker than a store to one of them. */
+enum { GROUPS_AT_ONCE = 4, FEW_BINS = 4, TILE_OF_ROWS = 1020 };
 
 /* A partition numbers the rows that go left from 0 and the others from `n_left`, both in their old order. */
 typedef struct {
@@ -41,12 +43,14 @@ typedef struct {
     const uint64_t *ranks;
 } Renumbering;
 
-/* Up to eight columns. */
+/* Up to eight columns; or if it is wide, one column whose values are dealt among the lanes in eight runs. A wide
+   column's code is 16 bits, and is its bin's place in the histogram. The very last bin is for its missing rows. */
 typedef struct {
-    int n_lanes, n_codes, has_missing, is_coarse;
+    int n_lanes, n_codes, has_missing, is_coarse, is_wide;
+    int place; /* A wide group's code starts at this byte of a row. */
     int32_t missing[LANES];   /* Each lane's code for a missing value follows its other codes. */
     uint32_t spread[8][LANES]; /* If coarse, this has a bit for each code that stands for several values. */
-    int32_t limits[3][LANES];  /* Only windows have these: the last code of each bin but the missing rows'. */
+    uint8_t limits[FEW_BINS - 1][LANES]; /* With few bins, this is the last code of each. */
 } LaneGroup;
 
 /* A group's codes in n rows. Those of row i start at codes + rows[i] * stride. */
@@ -66,8 +70,9 @@ typedef struct {
     /* Under a deviance: its power, the most that a gain can be over B, and the greatest coefficient of variation.
        The roots of B and of a weight may be off by the errors. The power is 0 if B is the gain itself. */
     float power, max_ratio, variation, error, weight_error;
-    /* Under entropy: the node's own plus its error, and the B below which a cut needs no tighter bound. */
+    /* Under entropy, the node's own plus its error. Then the B below which a cut needs no tighter bound. */
     float entropy, enough;
+    int has_squares; /* The sums allow bounds on a block of cuts. */
 } ScreenedNode;
 
 typedef struct {
@@ -100,13 +105,18 @@ typedef struct {
     size_t (*partition_codes)(const uint8_t *, size_t, const uint8_t *, uint8_t *, uint8_t *);
     void (*count_blocks)(const uint32_t *, size_t, uint32_t, int32_t *);
     size_t (*find_codes)(const uint8_t *, size_t, int, int, int32_t *);
+    int64_t (*sum_below)(const uint8_t *, size_t, int, int, const int64_t *, size_t);
+    int (*next_code)(const uint8_t *, size_t, int, int);
     void (*sort_lanes)(int32_t *, size_t);
-    void (*add_rows)(const LaneGroup *, const LaneRows *, const uint32_t *, size_t, uint32_t *);
-    void (*add_to_windows)(const LaneGroup *, const LaneRows *, const uint32_t *, size_t, uint32_t *);
-    void (*find_ranges)(const LaneGroup *, const LaneRows *, int32_t *, int32_t *);
+    void (*add_rows)(const LaneGroup *, size_t, const LaneRows *, const uint32_t *, size_t, uint32_t *);
+    void (*find_ranges)(const LaneRows *, const uint8_t *, uint8_t *, uint8_t *);
+    void (*find_extremes)(const LaneRows *, const uint8_t *, const uint8_t *, uint32_t *);
+    void (*add_wide_rows)(const LaneRows *, const uint32_t *, size_t, uint32_t *);
     void (*sum_bins)(const ScreenedNode *, const LaneGroup *, const uint32_t *const *, size_t, LeftSums *);
     void (*sum_sorted)(const ScreenedNode *, const LaneGroup *, const LaneRows *, const int32_t *, LeftSums *);
-    void (*bound_lanes)(const ScreenedNode *, const LaneGroup *, LeftSums *, LaneBounds *, int32_t *);
+    void (*bound_lanes)(ScreenedNode *, const LaneGroup *, LeftSums *, LaneBounds *, int32_t *);
+    int32_t (*highest_edge)(const LaneBounds *, size_t);
+    size_t (*find_keys)(const LaneBounds *, size_t, int32_t, int32_t *);
 } Kernels;
 
 /* Each prepares its table, or returns NULL if this CPU cannot run it. Only kernels.pyx calls them. */

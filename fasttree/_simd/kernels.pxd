@@ -1,10 +1,10 @@
-from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 
 cdef extern from "_simd/kernels.h" nogil:  # The header documents everything here.
     const uint32_t ROW_MASK, NEW_VALUE
     enum: BLOCK_ROWS, LANES, MAX_CODES, MAX_PACKED_ROWS, MAX_SCREENED_TARGETS
-    enum: PAYLOAD_BITS, CLASS_WEIGHT_BITS, MISSING_LEFT, CUT_BITS, N_WINDOW_BINS
+    enum: PAYLOAD_BITS, CLASS_WEIGHT_BITS, MISSING_LEFT, CUT_BITS, GROUPS_AT_ONCE, FEW_BINS, TILE_OF_ROWS
 
     ctypedef struct Renumbering:
         const uint32_t* new_id
@@ -12,11 +12,11 @@ cdef extern from "_simd/kernels.h" nogil:  # The header documents everything her
         const uint64_t* ranks
 
     ctypedef struct LaneGroup:
-        int n_lanes, n_codes
-        bint has_missing, is_coarse
+        int n_lanes, n_codes, place
+        bint has_missing, is_coarse, is_wide
         int32_t missing[8]
         uint32_t spread[8][8]
-        int32_t limits[3][8]
+        uint8_t limits[3][8]
 
     ctypedef struct LaneRows:
         const uint8_t* codes
@@ -26,7 +26,7 @@ cdef extern from "_simd/kernels.h" nogil:  # The header documents everything her
 
     ctypedef struct ScreenedNode:
         int n_rows, min_rows, n_targets, first_scored, n_scored
-        bint has_classes, is_weighted, has_class_scales
+        bint has_classes, is_weighted, has_class_scales, has_squares
         float* scale
         float* factor
         float* square_factor
@@ -51,13 +51,18 @@ cdef extern from "_simd/kernels.h" nogil:  # The header documents everything her
         size_t (*partition_codes)(const uint8_t*, size_t, const uint8_t*, uint8_t*, uint8_t*) nogil
         void (*count_blocks)(const uint32_t*, size_t, uint32_t, int32_t*) nogil
         size_t (*find_codes)(const uint8_t*, size_t, int, int, int32_t*) nogil
+        int64_t (*sum_below)(const uint8_t*, size_t, int, int, const int64_t*, size_t) nogil
+        int (*next_code)(const uint8_t*, size_t, int, int) nogil
         void (*sort_lanes)(int32_t*, size_t) nogil
-        void (*add_rows)(const LaneGroup*, const LaneRows*, const uint32_t*, size_t, uint32_t*) nogil
-        void (*add_to_windows)(const LaneGroup*, const LaneRows*, const uint32_t*, size_t, uint32_t*) nogil
-        void (*find_ranges)(const LaneGroup*, const LaneRows*, int32_t*, int32_t*) nogil
+        void (*add_rows)(const LaneGroup*, size_t, const LaneRows*, const uint32_t*, size_t, uint32_t*) nogil
+        void (*find_ranges)(const LaneRows*, const uint8_t*, uint8_t*, uint8_t*) nogil
+        void (*find_extremes)(const LaneRows*, const uint8_t*, const uint8_t*, uint32_t*) nogil
+        void (*add_wide_rows)(const LaneRows*, const uint32_t*, size_t, uint32_t*) nogil
         void (*sum_bins)(const ScreenedNode*, const LaneGroup*, const uint32_t**, size_t, LeftSums*) nogil
         void (*sum_sorted)(const ScreenedNode*, const LaneGroup*, const LaneRows*, const int32_t*, LeftSums*) nogil
-        void (*bound_lanes)(const ScreenedNode*, const LaneGroup*, LeftSums*, LaneBounds*, int32_t*) nogil
+        void (*bound_lanes)(ScreenedNode*, const LaneGroup*, LeftSums*, LaneBounds*, int32_t*) nogil
+        int32_t (*highest_edge)(const LaneBounds*, size_t) nogil
+        size_t (*find_keys)(const LaneBounds*, size_t, int32_t, int32_t*) nogil
 
 
 cdef const Kernels* kernels_for(instruction_set) except NULL

@@ -1,49 +1,5 @@
 /* Two ways to find the `LeftSums` of every cut in a group of lanes: from a histogram, or by sorting the rows. */
 
-INLINE const uint8_t *codes_of(const LaneRows *rows, size_t i) {
-    return rows->codes + (size_t)rows->rows[i] * rows->stride;
-}
-
-/* A bin's fields lie side by side, so that one addition serves them all. The lanes' bins for one code are in the
-   order that `even_lanes` and `odd_lanes` turn into a vector for each field. */
-INLINE size_t place_of(size_t lane, size_t n_fields) {
-    const size_t per_half = 4 / n_fields;
-    return (lane % 4 / per_half * 2 * per_half + lane / 4 * per_half + lane % per_half) * n_fields;
-}
-
-INLINE void add_fields(const LaneRows *rows, const uint32_t *entries, uint32_t *bins, const size_t n_fields,
-                       const size_t n_lanes) {
-    const LaneRows own = *rows; /* A store to a bin could otherwise change it, for all that the compiler knows. */
-    uint32_t entry[4] = {entries[0]};
-    for (size_t i = 0; i < own.n; i++) {
-        const uint8_t *codes = codes_of(&own, i);
-        if (i + 24 < own.n) ft_prefetch(codes_of(&own, i + 24));
-        if (n_fields > 1) memcpy(entry, entries + i * n_fields, n_fields * sizeof *entry);
-        for (size_t lane = 0; lane < LANES; lane++) {
-            if (lane == n_lanes) break;
-            uint32_t sum[4], *bin = bins + codes[lane] * LANES * n_fields + place_of(lane, n_fields);
-            memcpy(sum, bin, n_fields * sizeof *sum);
-            for (size_t field = 0; field < n_fields; field++) sum[field] += entry[field];
-            memcpy(bin, sum, n_fields * sizeof *sum);
-        }
-    }
-}
-
-INLINE void add_to_lanes(const LaneRows *rows, const uint32_t *entries, uint32_t *bins, size_t n_fields,
-                         const size_t n_lanes) {
-    if (n_fields == 1) add_fields(rows, entries, bins, 1, n_lanes);
-    else if (n_fields == 2) add_fields(rows, entries, bins, 2, n_lanes);
-    else add_fields(rows, entries, bins, 4, n_lanes);
-}
-
-/* Adds each row's entry of 1, 2 or 4 fields to its bin in each lane. With one field, all rows have the first
-   entry. Sums wrap around, so a negative entry removes a row. */
-KERNEL void add_rows(const LaneGroup *group, const LaneRows *rows, const uint32_t *entries, size_t n_fields,
-                     uint32_t *bins) {
-    if (group->n_lanes == LANES) add_to_lanes(rows, entries, bins, n_fields, LANES);
-    else add_to_lanes(rows, entries, bins, n_fields, group->n_lanes);
-}
-
 INLINE void load_fields(const uint32_t *bins, const size_t n_fields, Vector *fields) {
     Vector parts[4];
     for (size_t i = 0; i < n_fields; i++) fields[i] = parts[i] = load(bins + LANES * i);
@@ -68,6 +24,20 @@ INLINE void sum_target(const uint32_t *bins, size_t n_codes, const size_t n_fiel
     }
 }
 
+/* A wide group's lanes continue each other, in the order of their places, so each starts with the sum of those
+   before it. Only the last has missing rows. */
+INLINE void join_lanes(int32_t (*sums)[LANES], size_t n_cuts, size_t n_fields) {
+    int32_t totals[LANES], before[LANES], total = 0;
+    for (size_t lane = 0; lane < LANES; lane++) totals[place_of(lane, n_fields) / n_fields] = sums[n_cuts][lane];
+    for (size_t place = 0; place < LANES; place++) total += totals[place], totals[place] = total - totals[place];
+    for (size_t lane = 0; lane < LANES; lane++) before[lane] = totals[place_of(lane, n_fields) / n_fields];
+    const Vector start = load(before);
+    for (size_t cut = 0; cut < n_cuts; cut++) store(sums[cut], add_i32(load(sums[cut]), start));
+    store(sums[n_cuts], splat_i32(total));
+}
+
+INLINE size_t count_fields(const ScreenedNode *node) { return !node->has_classes ? 4 : node->is_weighted ? 2 : 1; }
+
 /* There is a cut after each code whose bin has rows. `bins` points to the group's in each target's histogram. */
 KERNEL void sum_bins(const ScreenedNode *node, const LaneGroup *group, const uint32_t *const *bins, size_t offset,
                      LeftSums *left) {
@@ -82,6 +52,13 @@ KERNEL void sum_bins(const ScreenedNode *node, const LaneGroup *group, const uin
         store(left->codes[code + 1], bit_or(splat_i32((int32_t)code), is_empty));
     }
     store(left->last_known, min_i32(load(group->missing), splat_i32((int32_t)n_codes)));
+    if (!group->is_wide) return;
+    join_lanes(left->rows, n_codes, count_fields(node));
+    if (!node->has_classes && node->is_weighted) join_lanes(left->weight, n_codes, 4);
+    for (int k = 0; k < node->n_targets; k++) {
+        join_lanes(left->targets[k].sums, n_codes, count_fields(node));
+        if (!node->has_classes) join_lanes(left->targets[k].squares, n_codes, 4);
+    }
 }
 
 INLINE void sort_payloads(const LaneRows *rows, const int32_t *payloads, int32_t (*keys)[LANES]) {
@@ -139,45 +116,5 @@ KERNEL void sum_sorted(const ScreenedNode *node, const LaneGroup *group, const L
     for (int k = 0; k < node->n_targets + node->is_weighted; k++) {
         if (k) sort_payloads(rows, payloads + k * n, left->keys);
         sum_payloads(left->keys, n, whole_payload, NULL, k < node->n_targets ? left->targets[k].sums : left->weight);
-    }
-}
-
-/* Widens each lane's range of known codes to take in these rows. */
-KERNEL void find_ranges(const LaneGroup *group, const LaneRows *rows, int32_t *lowest, int32_t *highest) {
-    const Vector missing = load(group->missing);
-    Vector low = load(lowest), high = load(highest);
-    for (size_t i = 0; i < rows->n; i++) {
-        const Vector code = widen_u32(codes_of(rows, i));
-        if (i + 24 < rows->n) ft_prefetch(codes_of(rows, i + 24));
-        low = min_i32(low, code);
-        high = max_i32(high, bit_or(code, equal_i32(code, missing)));
-    }
-    store(lowest, low);
-    store(highest, high);
-}
-
-/* Adds rows as `add_rows` does, but to the N_WINDOW_BINS around each lane's window of codes. With so few bins,
-   comparisons are quicker than stores. A row is in the first bin unless it passes a limit, and so on. */
-KERNEL void add_to_windows(const LaneGroup *group, const LaneRows *rows, const uint32_t *entries, size_t n_fields,
-                           uint32_t *bins) {
-    const Vector limits[3] = {load(group->limits[0]), load(group->limits[1]), load(group->limits[2])};
-    for (size_t field = 0; field < n_fields; field++) {
-        Vector all = splat_i32(0), above[3] = {all, all, all};
-        for (size_t i = 0; i < rows->n; i++) {
-            const Vector code = widen_u32(codes_of(rows, i));
-            const Vector entry = splat_i32((int32_t)entries[n_fields > 1 ? i * n_fields + field : 0]);
-            if (i + 24 < rows->n) ft_prefetch(codes_of(rows, i + 24));
-            all = add_i32(all, entry);
-            for (int j = 0; j < 3; j++) above[j] = add_i32(above[j], bit_and(entry, greater_i32(code, limits[j])));
-        }
-        const Vector sums[N_WINDOW_BINS] = {
-            sub_i32(all, above[0]), sub_i32(above[0], above[1]), sub_i32(above[1], above[2]), above[2],
-        };
-        for (size_t bin = 0; bin < N_WINDOW_BINS; bin++) {
-            uint32_t lanes[LANES], *target = bins + bin * LANES * n_fields + field;
-            store(lanes, sums[bin]);
-            if (n_fields == 1) store(target, add_i32(load(target), sums[bin]));
-            else for (size_t lane = 0; lane < LANES; lane++) target[place_of(lane, n_fields)] += lanes[lane];
-        }
     }
 }

@@ -82,6 +82,9 @@ INLINE Vector blend(Vector mask, Vector a, Vector b) {
 INLINE uint32x4_t count_bits_in_half(uint32x4_t a) { return vpaddlq_u16(vpaddlq_u8(vcntq_u8(AS(u8, a)))); }
 INLINE Vector count_bits_i32(Vector a) { return join(count_bits_in_half(a.low), count_bits_in_half(a.high)); }
 
+BINARY(equal_i8, vceqq_u8, u8, u8)
+BINARY(min_u8, vminq_u8, u8, u8)
+BINARY(max_u8, vmaxq_u8, u8, u8)
 BINARY(greater_i8, vcgtq_s8, s8, u8)
 BINARY(greater_i32, vcgtq_s32, s32, u32)
 BINARY(sub_i8, vsubq_u8, u8, u8)

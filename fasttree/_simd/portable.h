@@ -8,6 +8,7 @@
 
 typedef union {
     int8_t i8[32];
+    uint8_t u8[32];
     int32_t i32[8];
     uint32_t u32[8];
     float f32[8];
@@ -49,6 +50,9 @@ LANEWISE(shift_up_i32(Vector a, int places), u32, a.u32[i] << places)
 LANEWISE(shift_down_i32(Vector a, int places), u32, a.u32[i] >> places)
 LANEWISE(count_bits_i32(Vector a), i32, count_bits(a.u32[i]))
 
+LANEWISE(equal_i8(Vector a, Vector b), i8, -(a.i8[i] == b.i8[i]))
+LANEWISE(min_u8(Vector a, Vector b), u8, a.u8[i] < b.u8[i] ? a.u8[i] : b.u8[i])
+LANEWISE(max_u8(Vector a, Vector b), u8, a.u8[i] > b.u8[i] ? a.u8[i] : b.u8[i])
 LANEWISE(greater_i8(Vector a, Vector b), i8, -(a.i8[i] > b.i8[i]))
 LANEWISE(greater_i32(Vector a, Vector b), i32, -(a.i32[i] > b.i32[i]))
 LANEWISE(sub_i8(Vector a, Vector b), i8, (int8_t)(a.i8[i] - b.i8[i]))

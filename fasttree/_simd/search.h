@@ -29,3 +29,33 @@ KERNEL size_t find_codes(const uint8_t *codes, size_t n, int first, int last, in
     }
     return n_found;
 }
+
+/* Sums the values, `stride` apart, of the rows whose code is below `limit` or is `also`. Without values it counts
+   those rows. The compiler vectorises these loops, and that of the next kernel. */
+KERNEL int64_t sum_below(const uint8_t *codes, size_t n, int limit, int also, const int64_t *values, size_t stride) {
+    const uint8_t last = (uint8_t)(limit - 1), has_last = limit > 0, other = (uint8_t)also, has_other = also >= 0;
+    int64_t sum = 0;
+    for (size_t start = 0; start < n; start += 224) {
+        const size_t size = n - start < 224 ? n - start : 224;
+        uint8_t is_wanted[224], count = 0;
+        for (size_t i = 0; i < size; i++)
+            count += is_wanted[i] = ((codes[start + i] <= last) & has_last) | ((codes[start + i] == other) & has_other);
+        if (!values) sum += count;
+        else if (stride == 1) for (size_t i = 0; i < size; i++) sum += values[start + i] & -(int64_t)is_wanted[i];
+        else for (size_t i = 0; i < size; i++) sum += values[(start + i) * stride] & -(int64_t)is_wanted[i];
+    }
+    return sum;
+}
+
+/* Returns the lowest code from `start` up, or with `direction` -1 the highest from it down. If there is none, the
+   distances wrap around, and the result lies outside 0 to 255. */
+KERNEL int next_code(const uint8_t *codes, size_t n, int start, int direction) {
+    const uint8_t flip = direction < 0 ? 255 : 0, first = (uint8_t)start ^ flip;
+    uint8_t nearest = 255;
+    if (start < 0 || start > 255) return start;
+    for (size_t i = 0; i < n; i++) {
+        const uint8_t distance = (uint8_t)((codes[i] ^ flip) - first);
+        nearest = distance < nearest ? distance : nearest;
+    }
+    return start + direction * nearest;
+}

@@ -5,13 +5,15 @@
 #include "partition.h"
 #include "search.h"
 #include "sorting.h"
+#include "counting.h"
 #include "left_sums.h"
 #include "bounds.h"
 
 static const Kernels *prepare_kernels(void) {
     static const Kernels table = {
         IS_VECTORIZED, number_rows, partition_rows, partition_indices, partition_codes, count_blocks, find_codes,
-        sort_lanes, add_rows, add_to_windows, find_ranges, sum_bins, sum_sorted, bound_lanes,
+        sum_below, next_code, sort_lanes, add_rows, find_ranges, find_extremes, add_wide_rows, sum_bins, sum_sorted, bound_lanes,
+        highest_edge, find_keys,
     };
     prepare_operations();
     prepare_partition();

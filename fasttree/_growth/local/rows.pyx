@@ -42,7 +42,7 @@ cdef class Marker:
 
     def __cinit__(self, Worker worker not None, Py_ssize_t max_rows, Py_ssize_t max_levels):
         cdef double[::1] values = np.empty(max_rows)
-        cdef uint8_t[::1] flags = np.zeros(max_rows + max_levels + 1, np.uint8)
+        cdef uint8_t[::1] flags = np.zeros(max_rows + max_levels + 8, np.uint8)
         self.worker, self.memory = worker, (values, flags)
         self.values, self.sides, self.is_seen = &values[0], &flags[0], &flags[max_rows]
 

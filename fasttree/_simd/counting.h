@@ -1,0 +1,163 @@
+/* Adds a tile of rows to the histograms of up to GROUPS_AT_ONCE groups. */
+
+INLINE const uint8_t *codes_of(const LaneRows *rows, size_t i) {
+    return rows->codes + (size_t)rows->rows[i] * rows->stride;
+}
+
+/* A bin's fields lie side by side, so that one addition serves them all. The lanes' bins for one code are in the
+   order that `even_lanes` and `odd_lanes` turn into a vector for each field. */
+INLINE size_t place_of(size_t lane, size_t n_fields) {
+    const size_t per_half = 4 / n_fields;
+    return (lane % 4 / per_half * 2 * per_half + lane / 4 * per_half + lane % per_half) * n_fields;
+}
+
+INLINE void add_entry(uint32_t *bin, const uint32_t *entry, const size_t n_fields) {
+    uint32_t sum[4];
+    memcpy(sum, bin, n_fields * sizeof *sum);
+    for (size_t field = 0; field < n_fields; field++) sum[field] += entry[field];
+    memcpy(bin, sum, n_fields * sizeof *sum);
+}
+
+/* The codes are gathered first, and each row's are read before the stores of the row before. Where a processor
+   lets no load pass a store whose address is unknown, each row would otherwise wait for the last. */
+INLINE void add_fields(const LaneRows rows, const uint32_t *entries, uint32_t *bins, const size_t n_fields,
+                       const size_t n_lanes) {
+    uint64_t gathered[TILE_OF_ROWS + 1];
+    uint32_t entry[4] = {entries[0]};
+    for (size_t i = 0; i < rows.n; i++) memcpy(gathered + i, codes_of(&rows, i), LANES);
+    gathered[rows.n] = 0;
+    uint64_t next = gathered[0];
+    for (size_t i = 0; i < rows.n; i++) {
+        const uint64_t codes = next;
+        next = gathered[i + 1];
+        if (n_fields > 1) memcpy(entry, entries + i * n_fields, n_fields * sizeof *entry);
+        for (size_t lane = 0; lane < LANES; lane++) {
+            if (lane == n_lanes) break;
+            add_entry(bins + (codes >> 8 * lane & 255) * LANES * n_fields + place_of(lane, n_fields), entry, n_fields);
+        }
+    }
+}
+
+INLINE void add_wide_fields(const LaneRows rows, const uint32_t *entries, uint32_t *bins, const size_t n_fields) {
+    uint16_t gathered[TILE_OF_ROWS + 4];
+    uint32_t entry[4] = {entries[0]};
+    for (size_t i = 0; i < rows.n; i++) memcpy(gathered + i, codes_of(&rows, i), 2);
+    for (size_t start = 0; start < rows.n; start += 4) {
+        uint64_t codes;
+        memcpy(&codes, gathered + start, sizeof codes);
+        for (size_t i = 0; i < 4; i++) {
+            if (start + i == rows.n) break;
+            if (n_fields > 1) memcpy(entry, entries + (start + i) * n_fields, n_fields * sizeof *entry);
+            add_entry(bins + (codes >> 16 * i & 65535) * n_fields, entry, n_fields);
+        }
+    }
+}
+
+/* Does what `add_rows` does, for a wide group. */
+KERNEL void add_wide_rows(const LaneRows *rows, const uint32_t *entries, size_t n_fields, uint32_t *bins) {
+    if (n_fields == 1) add_wide_fields(*rows, entries, bins, 1);
+    else if (n_fields == 2) add_wide_fields(*rows, entries, bins, 2);
+    else add_wide_fields(*rows, entries, bins, 4);
+}
+
+INLINE void add_by_storing(const LaneRows rows, const uint32_t *entries, uint32_t *bins, size_t n_fields,
+                           const size_t n_lanes) {
+    if (n_fields == 1) add_fields(rows, entries, bins, 1, n_lanes);
+    else if (n_fields == 2) add_fields(rows, entries, bins, 2, n_lanes);
+    else add_fields(rows, entries, bins, 4, n_lanes);
+}
+
+/* Adds one field to a group's bins, from its sums over the rows that do not exceed each limit, and over all. */
+INLINE void add_differences(const LaneGroup *group, const Vector *sums, uint32_t *bins, const size_t n_fields) {
+    for (int bin = 0; bin < group->n_codes; bin++, bins += LANES * n_fields) {
+        const Vector sum = bin ? sub_i32(sums[bin], sums[bin - 1]) : sums[0];
+        uint32_t lanes[LANES];
+        store(lanes, sum);
+        if (n_fields == 1) store(bins, add_i32(load(bins), sum));
+        else for (size_t lane = 0; lane < LANES; lane++) bins[place_of(lane, n_fields)] += lanes[lane];
+    }
+}
+
+INLINE void add_by_comparing(const LaneGroup *group, const LaneRows rows, const uint32_t *entries, uint32_t *bins,
+                             size_t n_fields) {
+    const Vector limits[3] = {widen_u32(group->limits[0]), widen_u32(group->limits[1]), widen_u32(group->limits[2])};
+    for (size_t field = 0; field < n_fields; field++) {
+        Vector sums[FEW_BINS] = {splat_i32(0), splat_i32(0), splat_i32(0), splat_i32(0)};
+        for (size_t i = 0; i < rows.n; i++) {
+            const Vector code = widen_u32(codes_of(&rows, i)), entry = splat_i32((int32_t)entries[i * n_fields + field]);
+            for (int j = 0; j < 3; j++) sums[j] = add_i32(sums[j], bit_clear(entry, greater_i32(code, limits[j])));
+            sums[3] = add_i32(sums[3], entry);
+        }
+        add_differences(group, sums, bins + field, n_fields);
+    }
+}
+
+/* Counts the rows that do not exceed each limit, with a byte for each lane of all the groups. A byte is emptied
+   before it can overflow. */
+INLINE void count_by_comparing(const LaneGroup *groups, size_t n_groups, const LaneRows rows,
+                               Vector counts[GROUPS_AT_ONCE][FEW_BINS]) {
+    uint8_t bytes[GROUPS_AT_ONCE * LANES];
+    Vector limits[3];
+    for (int j = 0; j < 3; j++) {
+        for (size_t g = 0; g < GROUPS_AT_ONCE; g++) {
+            memcpy(bytes + g * LANES, groups[g < n_groups ? g : 0].limits[j], LANES);
+            counts[g][j] = splat_i32(0), counts[g][3] = splat_i32((int32_t)rows.n);
+        }
+        limits[j] = load(bytes);
+    }
+    for (size_t start = 0; start < rows.n; start += 255) {
+        Vector sums[3] = {splat_i32(0), splat_i32(0), splat_i32(0)};
+        for (size_t i = start; i < rows.n && i < start + 255; i++) {
+            const Vector codes = load(codes_of(&rows, i));
+            for (int j = 0; j < 3; j++) sums[j] = sub_i8(sums[j], equal_i8(min_u8(codes, limits[j]), codes));
+        }
+        for (int j = 0; j < 3; j++) {
+            store(bytes, sums[j]);
+            for (size_t g = 0; g < GROUPS_AT_ONCE; g++) counts[g][j] = add_i32(counts[g][j], widen_u32(bytes + g * LANES));
+        }
+    }
+}
+
+/* Adds each row's entry of 1, 2 or 4 fields to its bin in each lane. With one field, all the rows have the first
+   entry, which is 1 or -1. Sums wrap around, so a negative entry removes a row. */
+KERNEL void add_rows(const LaneGroup *groups, size_t n_groups, const LaneRows *tile, const uint32_t *entries,
+                     size_t n_fields, uint32_t *bins) {
+    Vector counts[GROUPS_AT_ONCE][FEW_BINS];
+    int is_counted = 0;
+    LaneRows rows = *tile;
+    for (size_t g = 0; g < n_groups; bins += groups[g++].n_codes * LANES * n_fields, rows.codes += LANES) {
+        if (groups[g].n_codes > FEW_BINS && groups[g].n_lanes == LANES) add_by_storing(rows, entries, bins, n_fields, LANES);
+        else if (groups[g].n_codes > FEW_BINS) add_by_storing(rows, entries, bins, n_fields, groups[g].n_lanes);
+        else if (n_fields > 1) add_by_comparing(groups + g, rows, entries, bins, n_fields);
+        else {
+            if (!is_counted++) count_by_comparing(groups, n_groups, *tile, counts);
+            for (int j = 0; entries[0] != 1 && j < FEW_BINS; j++) counts[g][j] = sub_i32(splat_i32(0), counts[g][j]);
+            add_differences(groups + g, counts[g], bins, 1);
+        }
+    }
+}
+
+/* Widens the ranges of codes of 32 lanes to take in these rows. A code above `last_known` counts as 0 in the
+   highest, so a lane without known rows has its lowest above its highest. */
+KERNEL void find_ranges(const LaneRows *tile, const uint8_t *last_known, uint8_t *lowest, uint8_t *highest) {
+    const LaneRows rows = *tile;
+    const Vector limit = load(last_known);
+    Vector low = load(lowest), high = load(highest);
+    for (size_t i = 0; i < rows.n; i++) {
+        const Vector codes = load(codes_of(&rows, i));
+        low = min_u8(low, codes);
+        high = max_u8(high, bit_and(codes, equal_i8(min_u8(codes, limit), codes)));
+    }
+    store(lowest, low);
+    store(highest, high);
+}
+
+/* Gives each row a bit for each of 32 lanes in which its code is the lowest or the highest. */
+KERNEL void find_extremes(const LaneRows *tile, const uint8_t *lowest, const uint8_t *highest, uint32_t *bits) {
+    const LaneRows rows = *tile;
+    const Vector low = load(lowest), high = load(highest);
+    for (size_t i = 0; i < rows.n; i++) {
+        const Vector codes = load(codes_of(&rows, i));
+        bits[i] = top_bits_i8(bit_or(equal_i8(codes, low), equal_i8(codes, high)));
+    }
+}
