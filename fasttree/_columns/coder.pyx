@@ -6,30 +6,32 @@ order of appearance. The tags are put in order at the end. If there turn out to 
 column starts again and is coarse: its codes are bins, which end at some quantiles of a sample.
 """
 
-from libc.math cimport INFINITY, M_PI, cos, fabs, fabsf, isfinite, nextafter
-from libc.stdint cimport INT32_MAX, int32_t, uint8_t, uint32_t
+from libc.math cimport INFINITY, M_PI, cos, fabs, isfinite, log2, nextafter
+from libc.stdint cimport INT32_MAX, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from fasttree._columns.encoding cimport TagTable, estimate_n_values, tag_by_hash, whole_key, whole_value
-from fasttree._columns.node cimport Dictionary, count_at_most, new_dictionary
+from fasttree._columns.encoding cimport TagTable, estimate_n_values, tag_by_hash, whole_value
+from fasttree._columns.node cimport Dictionary, new_dictionary
 from fasttree._columns.sorting cimport ColumnSorter
 from fasttree._core.cells cimport TILE_ROWS, read_tile, round_tile
 from fasttree._core.hashing cimport mix
 from fasttree._core.memory cimport bit_length
+from fasttree._core.sort cimport float64_key, float64_value
 from fasttree._core.table cimport FLOAT64, ColumnView, stored_value
-from fasttree._simd.kernels cimport ROW_MASK
+from fasttree._simd.kernels cimport HALF_GRID, ROW_MASK, Grid, Kernels
 
 
 cdef enum:
-    MAX_BINS = 255  # This leaves a code for the missing rows.
+    MAX_BINS = 254  # This leaves a code for the missing rows,
+    MIXED = 255     # and one for a cell of the grid that spans several bins.
+    MIN_RAISED_ROWS = 50000  # With fewer rows, raising the edges would cost more than it saves.
     MIN_SAMPLE = 512
     MAX_SAMPLE = 2048
-    ONE_AS_BITS = 0x3F800000
 
 
-cdef void start_codes(Coder* coder, const ColumnView* column, Py_ssize_t n_rows, uint8_t* codes) noexcept nogil:
-    coder.column, coder.codes, coder.n_rows = column, codes, n_rows
-    coder.method, coder.low, coder.high = WHOLE, INT32_MAX, 0
+cdef void start_codes(Coder* coder, const Kernels* kernels, const ColumnView* column, Py_ssize_t n_rows, uint8_t* codes) noexcept nogil:
+    coder.kernels, coder.column, coder.codes, coder.n_rows = kernels, column, codes, n_rows
+    coder.method, coder.keys[0], coder.keys[1] = WHOLE, INT32_MAX, 0
 
 
 cdef int write_codes(Coder* coder, Py_ssize_t start, Py_ssize_t stop, ColumnSorter sorter) except -1 nogil:
@@ -55,7 +57,7 @@ cdef int write_codes(Coder* coder, Py_ssize_t start, Py_ssize_t stop, ColumnSort
             coder.method, coder.n_values = HASHED, 0
             memset(coder.table.tags, 255, sizeof(coder.table.tags))
         elif not is_done:
-            coder.method, coder.has_missing = BINNED, False
+            coder.method, coder.table.bins.has_missing = BINNED, False
             choose_bins(coder, sorter)
             lay_grid(coder)
     return 0
@@ -85,16 +87,10 @@ cdef Dictionary* finish_codes(Coder* coder, ColumnSorter sorter) except NULL nog
 
 cdef bint tag_whole_numbers(Coder* coder, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
     cdef float[TILE_ROWS] cells
-    cdef uint8_t* tags = coder.codes + start
-    cdef int32_t key, low = coder.low, high = coder.high
-    cdef int32_t has_other = round_tile(coder.column, NULL, start, n, cells)
-    cdef Py_ssize_t i
-    for i in range(n):
-        key = whole_key(cells[i])
-        has_other |= whole_value(key) != cells[i]
-        low, high, tags[i] = min(low, key), max(high, key), <uint8_t>key
-    coder.low, coder.high = low, high
-    return not has_other and high - low < 256
+    return (
+        not round_tile(coder.column, NULL, start, n, cells)
+        and coder.kernels.tag_whole(cells, n, coder.keys, coder.codes + start) and coder.keys[1] - coder.keys[0] < 256
+    )
 
 
 cdef Py_ssize_t list_tags(Coder* coder, int32_t* tags) noexcept nogil:
@@ -110,10 +106,10 @@ cdef Py_ssize_t list_tags(Coder* coder, int32_t* tags) noexcept nogil:
     for i in range(coder.n_rows):
         n_used += not is_used[coder.codes[i]]
         is_used[coder.codes[i]] = True
-        if 2 * n_used > coder.high - coder.low:
+        if 2 * n_used > coder.keys[1] - coder.keys[0]:
             memset(is_used, 1, 256)
             break
-    for key in range(coder.low, coder.high + 1):
+    for key in range(coder.keys[0], coder.keys[1] + 1):
         coder.values[key & 255], tags[n_tags] = whole_value(key), key & 255
         n_tags += is_used[key & 255]
     return n_tags
@@ -135,7 +131,7 @@ cdef int choose_bins(Coder* coder, ColumnSorter sorter) except -1 nogil:
     cdef Py_ssize_t n_known = sorter.sort_rows(coder.column, rows, n_drawn, order)
     for i in range(n_known):
         n_distinct += order[i] >> 31
-    coder.n_estimated = max(estimate_n_values(n_distinct, n_known), n_distinct)
+    coder.table.bins.n_estimated = max(estimate_n_values(n_distinct, n_known), n_distinct)
     for i in range(1, MAX_BINS if n_known else 0):
         rank = <Py_ssize_t>((n_known - 1) * (1 - cos(M_PI * i / MAX_BINS)) / 2 + 0.5)
         if rank == last_rank:
@@ -153,67 +149,93 @@ cdef int choose_bins(Coder* coder, ColumnSorter sorter) except -1 nogil:
     return 0
 
 
-cdef inline int32_t distance_key(float distance, float scale) noexcept nogil:
-    """A number that rises evenly with small distances, and with the logarithm of large ones."""
-    cdef float stretched = fabsf(distance) * scale + <float>1
-    cdef int32_t bits
-    memcpy(&bits, &stretched, 4)
-    return bits - ONE_AS_BITS
-
-
-cdef inline int32_t cell_of(double value, double pivot, float scale, int shift) noexcept nogil:
-    """The value's cell in the grid. Each step is monotone, so a greater value never has a lower cell."""
-    cdef float distance = <float>(value - pivot)
-    cdef int32_t steps = min(distance_key(distance, scale) >> shift, <int32_t>HALF_GRID - 1)
-    return HALF_GRID + (steps ^ -<int32_t>(distance < 0))
-
-
 cdef void lay_grid(Coder* coder) noexcept nogil:
-    """Centre the grid on the middle bin, and make it about as fine there as the bins are."""
+    """Centre the grid on the middle bin, with cells there that are finer than the bins, and fill in its tables."""
+    cdef Bins* bins = &coder.table.bins
     cdef const double* edges = coder.values
-    cdef Py_ssize_t code, start = 0, stop, last = max(coder.n_values - 2, 0), middle = last // 2
+    cdef Py_ssize_t code, start = 0, last = max(coder.n_values - 2, 0), middle = last // 2
     cdef double width = edges[min(middle + 8, last)] - edges[max(middle - 8, 0)]
-    coder.pivot = edges[middle] if isfinite(edges[middle]) else 0
-    coder.scale = <float>(1 / width if 1e-30 < width < 1e30 else 1)
-    cdef double reach = max(fabs(edges[0] - coder.pivot), fabs(edges[last] - coder.pivot))
-    coder.shift = bit_length(distance_key(<float>reach, coder.scale) // HALF_GRID)
+    cdef double pivot = edges[middle] if isfinite(edges[middle]) else 0, scale = 1 / width if 1e-30 < width < 1e30 else 1
+    cdef double doublings = log2(1 + min(max(fabs(edges[0] - pivot), fabs(edges[last] - pivot)) * scale, 1e38))
+    cdef uint16_t[256] cells
+    cdef uint8_t[256] is_mixed
+    bins.grid = Grid(pivot, <float>scale, bit_length(<uint64_t>(doublings * 2 ** 23) // HALF_GRID))
+    coder.kernels.find_cells(&bins.grid, edges, coder.n_values, cells)
+    raise_edges(coder, cells, is_mixed)
     for code in range(coder.n_values):
-        stop = cell_of(edges[code], coder.pivot, coder.scale, coder.shift) + 1
-        memset(&coder.table.bins[0] + start, code, stop - start)
-        start = stop
-    memset(&coder.table.bins[0] + start, coder.n_values - 1, 2 * HALF_GRID - start)
+        memset(&bins.lowest[start], code, cells[code] + 1 - start)
+        start = cells[code] + 1
+    memset(&bins.lowest[start], coder.n_values - 1, 2 * HALF_GRID - start)
+    memcpy(bins.of_cell, bins.lowest, 2 * HALF_GRID)
+    bins.of_cell[2 * HALF_GRID] = coder.n_values
+    for code in range(coder.n_values - 1):
+        if is_mixed[code]:
+            bins.of_cell[cells[code]] = MIXED
+
+
+cdef void raise_edges(Coder* coder, const uint16_t* cells, uint8_t* is_mixed) noexcept nogil:
+    """Move each edge that is alone in its cell to the cell's highest value, so that the cell lies in one bin.
+
+    They are found together, by bisecting the doubles from each edge to the next.
+    """
+    cdef Py_ssize_t i, n = coder.n_values - 1
+    cdef uint64_t[256] low, distance
+    cdef double[256] middles
+    cdef uint16_t[256] middle_cells
+    cdef uint64_t half, unsettled = 1
+    for i in range(n):
+        is_mixed[i] = cells[i] == cells[i + 1] or (i > 0 and cells[i] == cells[i - 1]) or coder.n_rows < MIN_RAISED_ROWS
+        low[i] = float64_key(coder.values[i])
+        distance[i] = 1 if is_mixed[i] else float64_key(coder.values[i + 1]) - low[i]
+    while unsettled:
+        for i in range(n):
+            middles[i] = float64_value(low[i] + distance[i] // 2)
+        coder.kernels.find_cells(&coder.table.bins.grid, middles, n, middle_cells)
+        unsettled = 0
+        for i in range(n):
+            half = distance[i] // 2
+            low[i] += half & -<uint64_t>(middle_cells[i] == cells[i])
+            distance[i] -= half
+            unsettled |= half
+    for i in range(n):
+        coder.values[i] = float64_value(low[i])
 
 
 cdef bint write_bins(Coder* coder, const double* values, Py_ssize_t n, uint8_t* codes) noexcept nogil:
-    """The grid gives a value's bin or the one before, except where it is too coarse. This always succeeds."""
-    cdef int32_t[TILE_ROWS] cells
+    """This always succeeds."""
+    cdef Bins* bins = &coder.table.bins
     cdef const double* edges = coder.values
-    cdef const uint8_t* bins = coder.table.bins
-    cdef double value, pivot = coder.pivot
-    cdef float scale = coder.scale, distance
-    cdef int32_t shift = coder.shift, has_missing = False
-    cdef Py_ssize_t i, code, missing = coder.n_values
-    for i in range(n):
-        cells[i] = cell_of(values[i], pivot, scale, shift)
-        distance = <float>(values[i] - pivot)
-        has_missing |= distance != distance
-    for i in range(n):
-        value, code = values[i], bins[cells[i]]
-        code += value > edges[code]
-        if value > edges[code]:
-            code = count_at_most(edges, missing, nextafter(value, -INFINITY))
-        codes[i] = code
-    for i in range(n if has_missing else 0):
-        codes[i] = codes[i] if values[i] == values[i] else missing
-    coder.has_missing |= has_missing
+    cdef uint16_t[TILE_ROWS] cells
+    cdef int32_t[TILE_ROWS] mixed
+    cdef Py_ssize_t i, row, code
+    bins.has_missing |= coder.kernels.find_cells(&bins.grid, values, n, cells)
+    coder.kernels.look_up(bins.of_cell, cells, n, codes)
+    for i in range(<Py_ssize_t>coder.kernels.find_codes(codes, n, MIXED, MIXED, mixed)):
+        row = mixed[i]
+        code = bins.lowest[cells[row]]
+        code += values[row] > edges[code]
+        if values[row] > edges[code]:
+            code = bisect(edges, code, coder.n_values, values[row])
+        codes[row] = code
     return True
 
 
+cdef inline Py_ssize_t bisect(const double* edges, Py_ssize_t below, Py_ssize_t n, double value) noexcept nogil:
+    """The first edge that is not below a value. The search widens from one that is, since it is usually near."""
+    cdef Py_ssize_t step = 1
+    while step:
+        if below + step < n and edges[below + step] < value:
+            below, step = below + step, 2 * step
+        else:
+            step //= 2
+    return below + 1
+
+
 cdef Dictionary* describe_bins(Coder* coder) except NULL nogil:
-    cdef Dictionary* dictionary = new_dictionary(coder.n_values, coder.has_missing)
+    cdef Dictionary* dictionary = new_dictionary(coder.n_values, coder.table.bins.has_missing)
     cdef Py_ssize_t code
     memcpy(dictionary.values, coder.values, coder.n_values * sizeof(double))
-    dictionary.is_coarse, dictionary.n_estimated = True, coder.n_estimated
+    dictionary.is_coarse, dictionary.n_estimated = True, coder.table.bins.n_estimated
     for code in range(coder.n_values):
         if (nextafter(coder.values[code - 1], INFINITY) if code else -INFINITY) < coder.values[code]:
             dictionary.spread[code // 32] |= <uint32_t>1 << code % 32

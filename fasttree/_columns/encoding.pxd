@@ -5,16 +5,14 @@ from libc.string cimport memcpy
 
 from fasttree._columns.node cimport Segment
 from fasttree._columns.sorting cimport ColumnSorter, Source
-from fasttree._core.cells cimport TILE_ROWS
 from fasttree._core.hashing cimport bits_of, hash_double
 from fasttree._core.memory cimport Buffer
 from fasttree._core.table cimport ColumnView
+from fasttree._simd.kernels cimport WHOLE_OFFSET
 
 
 cdef enum:
     NO_TAG = 0xFFFF  # marks an empty place in a hash table
-    # 1.5 * 2^23. The float32 numbers within 2^22 of this are the whole numbers, with consecutive bits.
-    WHOLE_OFFSET = 12582912
 
 
 ctypedef fused Tag:
@@ -61,22 +59,23 @@ cdef class ColumnEncoder:
 
 cdef inline bint tag_by_hash(TagTable table, const double* cells, Py_ssize_t n, Tag* tags) noexcept nogil:
     """Tag a tile's cells by their values, in order of appearance, unless there are too many."""
-    cdef double[TILE_ROWS] tile
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, tag
     cdef uint64_t place
-    for i in range(n):  # Equal values get equal bits: there is then one NaN, and no -0.
-        tile[i] = (cells[i] if cells[i] == cells[i] else <double>NAN) + 0.0
+    cdef double value
     for i in range(n):
-        place = hash_double(tile[i]) >> (64 - table.hash_bits)
-        while table.places[place] == NO_TAG or bits_of(table.values[table.places[place]]) != bits_of(tile[i]):
-            if table.places[place] != NO_TAG:
+        tag = table.places[hash_double(cells[i]) >> (64 - table.hash_bits)]
+        if tag == NO_TAG or bits_of(table.values[tag]) != bits_of(cells[i]):
+            value = (cells[i] if cells[i] == cells[i] else <double>NAN) + 0.0  # There is then one NaN, and no -0.
+            place = hash_double(value) >> (64 - table.hash_bits)
+            while table.places[place] != NO_TAG and bits_of(table.values[table.places[place]]) != bits_of(value):
                 place = (place + 1) & ((1 << table.hash_bits) - 1)
-            elif table.n_tags[0] == table.max_tags:
-                return False
-            else:
-                table.places[place], table.values[table.n_tags[0]] = table.n_tags[0], tile[i]
+            if table.places[place] == NO_TAG:
+                if table.n_tags[0] == table.max_tags:
+                    return False
+                table.places[place], table.values[table.n_tags[0]] = table.n_tags[0], value
                 table.n_tags[0] += 1
-        tags[i] = table.places[place]
+            tag = table.places[place]
+        tags[i] = tag
     return True
 
 

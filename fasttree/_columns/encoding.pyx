@@ -10,7 +10,7 @@ from libc.stdint cimport INT32_MAX, int32_t, uint8_t, uint16_t, uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
-from fasttree._columns.node cimport Dictionary, Segment, new_dictionary
+from fasttree._columns.node cimport Dictionary, Segment, end_values, new_dictionary
 from fasttree._columns.sorting cimport ColumnSorter, Source
 from fasttree._core.cells cimport TILE_ROWS, read_tile
 from fasttree._core.memory cimport bit_length, reserve
@@ -188,9 +188,7 @@ cdef class ColumnEncoder:
             code += self.order[i] & NEW_VALUE != 0
             code_of[tag], dictionary.values[code] = code, self.values[tag]
             tags_are_codes &= code == tag
-        dictionary.has_missing = self.n_used_known < self.n_used
-        dictionary.n_known = code + 1 - dictionary.has_missing
-        dictionary.values[dictionary.n_known] = NAN
+        end_values(dictionary, code + (self.n_used_known == self.n_used), self.n_used_known < self.n_used)
         if tags_are_codes:
             for i in range(n):
                 codes[i] = <uint8_t>tags[i]

@@ -1,10 +1,9 @@
 # The rows of one node, and their values in every column that is not constant on them.
-from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memcmp, memcpy, memset
 
-from fasttree._core.memory cimport allocate, fetch_add
+from fasttree._core.memory cimport allocate, bit_length, fetch_add
 from fasttree._simd.kernels cimport NEW_VALUE, LaneGroup
 
 
@@ -46,8 +45,8 @@ cdef struct Codes:
     # A histogram of all the ordered columns has these lanes instead, in which the wide columns have a group each.
     LaneGroup* counted_groups
     const int32_t* counted_indices
-    Py_ssize_t n_counted_groups
-    const double** wide_values  # by group: a wide column's distinct values
+    Py_ssize_t n_counted_groups, n_wide
+    const double** wide_values  # by group: the value of each of a wide column's codes
     bint is_packed           # It is a rank matrix, and not the whole table's codes.
 
 
@@ -73,10 +72,10 @@ cdef struct Strided:
 
 cdef inline Dictionary* new_dictionary(int n_known, bint has_missing) except NULL nogil:
     """Its values follow it in memory, and the caller fills in the known ones."""
-    cdef Dictionary* dictionary = <Dictionary*>allocate(1, sizeof(Dictionary) + (n_known + 1) * sizeof(double))
+    cdef Dictionary* dictionary = <Dictionary*>allocate(1, sizeof(Dictionary) + padded_size(n_known) * sizeof(double))
     memset(dictionary, 0, sizeof(Dictionary))
-    dictionary.n_known, dictionary.has_missing, dictionary.values = n_known, has_missing, <double*>(dictionary + 1)
-    dictionary.values[n_known] = NAN
+    dictionary.values = <double*>(dictionary + 1)
+    end_values(dictionary, n_known, has_missing)
     return dictionary
 
 
@@ -88,13 +87,24 @@ cdef inline bint is_spread(const Dictionary* dictionary, Py_ssize_t code) noexce
     return dictionary.is_coarse and dictionary.spread[code // 32] >> code % 32 & 1
 
 
-cdef inline Py_ssize_t count_at_most(const double* values, Py_ssize_t n, double limit) noexcept nogil:
-    """How many of `n` ascending values do not exceed a limit. This bisection has no branch on the values."""
-    cdef Py_ssize_t bit, end, count = 0
-    for bit in range(9):  # It always takes the steps that 256 values need, so that its loop is no branch either.
-        end = count + (256 >> bit)
-        count = end if (end <= n) & (values[min(end, n) - (n > 0)] <= limit) else count
+cdef inline Py_ssize_t padded_size(Py_ssize_t n_known) noexcept nogil:
+    """A dictionary's values are followed by NaN up to a power of two, so that a bisection needs no limit."""
+    return <Py_ssize_t>1 << bit_length(n_known)
+
+
+cdef inline Py_ssize_t count_at_most(const Dictionary* dictionary, double limit) noexcept nogil:
+    """How many codes have no value above a limit."""
+    cdef Py_ssize_t count = 0, step = padded_size(dictionary.n_known) >> 1
+    while step:
+        count = count + step if dictionary.values[count + step - 1] <= limit else count
+        step >>= 1
     return count
+
+
+cdef inline void end_values(Dictionary* dictionary, int n_known, bint has_missing) noexcept nogil:
+    """A double whose bits are all set is NaN."""
+    dictionary.n_known, dictionary.has_missing = n_known, has_missing
+    memset(dictionary.values + n_known, 255, (padded_size(n_known) - n_known) * sizeof(double))
 
 
 cdef inline Node bare_node(int32_t* rows, double* weights, Py_ssize_t n) noexcept nogil:

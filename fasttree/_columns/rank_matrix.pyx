@@ -6,12 +6,12 @@ columns are replaced by ranks. No split below it has to read the table.
 """
 
 cimport cython
-from libc.math cimport INFINITY, NAN, isfinite
-from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+from libc.math cimport INFINITY, isfinite
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from fasttree._columns.node cimport PADDING, Dictionary, Node, Segment
+from fasttree._columns.node cimport PADDING, Codes, Dictionary, Node, Segment, end_values, padded_size
 from fasttree._columns.shared cimport SharedColumns, set_lane
 from fasttree._core.cells cimport read_tile
 from fasttree._core.memory cimport allocate, prefetch, reserve
@@ -30,6 +30,7 @@ cdef class RankMatrix:
         self.codes.is_packed, self.codes.groups = True, NULL
         self.codes.groups = <LaneGroup*>memcpy(allocate(size, 1), shared.codes.groups, size)
         self.codes.counted_groups, self.codes.counted_indices = self.codes.groups, self.codes.indices
+        self.codes.n_wide = 0
         self.codes.n_counted_groups = (self.codes.n_ordered + LANES - 1) // LANES
         self.segments = <Segment*>allocate(n, sizeof(Segment) + sizeof(Dictionary) + sizeof(int32_t))
         self.dictionaries = <Dictionary*>memset(self.segments + n, 0, n * sizeof(Dictionary))
@@ -52,8 +53,8 @@ cdef class RankMatrix:
         cdef Py_ssize_t stride = self.codes.stride
         cdef Py_ssize_t i, lane, n = node.n
         cdef uint8_t* matrix = <uint8_t*>reserve(&self.matrix, n + PADDING, stride)
-        cdef double* values = <double*>reserve(&self.values, self.n_coarse * (n + 1), sizeof(double))
-        if self.n_coarse:
+        cdef double* values = <double*>reserve(&self.values, self.n_coarse * padded_size(n), sizeof(double))
+        if self.n_coarse > self.shared.codes.n_wide:
             prefetch_cells(self.shared.table.columns, self.shared.table.n_columns, node.rows, n)
         for i in range(n):
             self.rows[i] = i
@@ -61,7 +62,7 @@ cdef class RankMatrix:
                 memcpy(matrix + i * stride + LANES * lane, self.shared.codes.by_row + node.rows[i] * stride + LANES * lane, LANES)
         self.codes.by_row = matrix
         for i in range(self.n_coarse):
-            self.dictionaries[i].values = values + i * (n + 1)
+            self.dictionaries[i].values = values + i * padded_size(n)
         for i in range((self.n_coarse + LANES - 1) // LANES):
             rank_columns(self, node, i * LANES, min(self.n_coarse - i * LANES, <Py_ssize_t>LANES))
         for lane in range(self.codes.n_ordered):
@@ -70,6 +71,19 @@ cdef class RankMatrix:
         node.codes, node.code_rows, node.block = &self.codes, self.rows, NULL
         node.segments, node.n_segments = self.segments, self.shared.n_segments
         return 0
+
+
+cdef inline void read_values(RankMatrix self, const Node* node, Py_ssize_t index, double* values) noexcept nogil:
+    """A wide column's codes have just been copied, and spare a read of the table."""
+    cdef const Codes* codes = &self.shared.codes
+    cdef Py_ssize_t i, group = codes.n_counted_groups - (codes.n_ordered - codes.lanes[index])
+    cdef uint16_t code
+    if not (0 <= group < codes.n_counted_groups and codes.counted_groups[group].is_wide):
+        read_tile(&self.shared.table.columns[self.segments[index].column], node.rows, 0, node.n, values)
+        return
+    for i in range(node.n):
+        memcpy(&code, self.codes.by_row + i * codes.stride + codes.counted_groups[group].place, 2)
+        values[i] = codes.wide_values[group][code]
 
 
 cdef void rank_columns(RankMatrix self, const Node* node, Py_ssize_t first, Py_ssize_t n_lanes) noexcept nogil:
@@ -84,7 +98,7 @@ cdef void rank_columns(RankMatrix self, const Node* node, Py_ssize_t first, Py_s
     cdef double pivot
     memset(keys, 0, n * sizeof(keys[0]))
     for lane in range(n_lanes):
-        read_tile(&self.shared.table.columns[self.segments[self.coarse[first + lane]].column], node.rows, 0, n, values[lane])
+        read_values(self, node, self.coarse[first + lane], values[lane])
     for lane in range(n_lanes):
         pivot = values[lane][n // 2] if isfinite(values[lane][n // 2]) else 0
         for i in range(n):
@@ -129,7 +143,6 @@ cdef inline void write_ranks(
     memset(&ranks[n_known], rank, n - n_known)
     memset(&rows[n], rows[n - 1], 8)  # The last row is written again until there are eight.
     memset(&ranks[n], ranks[n - 1], 8)
-    distinct[n] = NAN
     for i in range((n + 7) // 8):
         memcpy(&eight_rows, &rows[8 * i], 8)
         memcpy(&eight_ranks, &ranks[8 * i], 8)
@@ -137,4 +150,4 @@ cdef inline void write_ranks(
             codes[(eight_rows >> 8 * j & 255) * stride] = <uint8_t>(eight_ranks >> 8 * j)
         for j in range(min(8, n_known - 8 * i) if rank < n_known else 0):
             distinct[eight_ranks >> 8 * j & 255] = distinct[8 * i + j]
-    dictionary.n_known, dictionary.has_missing, distinct[rank] = rank, n_known < n, NAN
+    end_values(dictionary, rank, n_known < n)

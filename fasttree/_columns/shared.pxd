@@ -5,7 +5,7 @@ from fasttree._columns.encoding cimport ColumnEncoder
 from fasttree._columns.node cimport Codes, Dictionary, Node, Segment
 from fasttree._core.table cimport ColumnView, TableView
 from fasttree._core.thread_pool cimport PerThread, ThreadPool
-from fasttree._simd.kernels cimport LaneGroup
+from fasttree._simd.kernels cimport Kernels, LaneGroup
 
 
 @cython.final
@@ -15,6 +15,7 @@ cdef class SharedColumns:
     cdef Py_ssize_t n_segments
     cdef TableView table
     cdef ThreadPool pool
+    cdef const Kernels* kernels
     cdef uint8_t* by_column
     cdef Dictionary** dictionaries  # by column
     cdef list wide       # of WideColumn

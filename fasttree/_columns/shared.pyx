@@ -5,7 +5,7 @@ and a column's lie end to end for the passes that read one column of many rows.
 """
 
 cimport cython
-from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
@@ -22,7 +22,9 @@ from fasttree._core.cells cimport TILE_ROWS, is_read_alone
 from fasttree._core.memory cimport allocate, prefetch
 from fasttree._core.table cimport ColumnView, TableView, stored_value
 from fasttree._core.thread_pool cimport PerThread, ThreadPool, check_interrupt
-from fasttree._simd.kernels cimport FEW_BINS, LANES, LaneGroup
+from fasttree._simd.kernels cimport FEW_BINS, LANES, LaneGroup, kernels_for
+
+from operator import attrgetter
 
 import numpy as np
 
@@ -39,9 +41,9 @@ cdef enum:
 cdef class SharedColumns:
     """Owns `codes`. They cover every row of the table, whatever its weight."""
 
-    def __cinit__(self, TableView table not None, ThreadPool pool not None, n_levels, bint has_wide):
+    def __cinit__(self, TableView table not None, ThreadPool pool not None, n_levels, bint has_wide, instruction_set):
         cdef Py_ssize_t j, p = table.n_columns
-        self.table, self.pool = table, pool
+        self.table, self.pool, self.kernels = table, pool, kernels_for(instruction_set)
         self.dictionaries = <Dictionary**>memset(allocate(p, sizeof(Dictionary*)), 0, p * sizeof(Dictionary*))
         self.segments = <Segment*>allocate(p, sizeof(Segment))
         self.by_column = <uint8_t*>allocate(p, column_size(self))
@@ -96,6 +98,7 @@ cdef class SharedColumns:
                 break
             self.wide.append(wide)
             room -= len(wide.values)
+        self.wide.sort(key=attrgetter("index"))  # This is the order of their coarse lanes.
         return 0
 
     cdef int list_counted_lanes(self) except -1:
@@ -104,6 +107,7 @@ cdef class SharedColumns:
         cdef Py_ssize_t n_groups = n + len(self.wide)
         cdef int32_t[::1] indices = np.zeros(LANES * n_groups + 1, np.int32)
         cdef WideColumn wide
+        self.codes.n_wide = len(self.wide)
         self.codes.counted_groups = <LaneGroup*>allocate(n_groups, sizeof(LaneGroup) + sizeof(double*))
         self.codes.wide_values = <const double**>(self.codes.counted_groups + n_groups)
         self.codes.counted_indices, self.codes.n_counted_groups, self.arrays = &indices[0], n_groups, (self.arrays, indices)
@@ -127,7 +131,7 @@ cdef class SharedColumns:
             keys[i] *= n_levels[self.segments[i].column] < 0
             n_ordered += keys[i] < 0
         for wide in self.wide:
-            keys[wide.index] = -1
+            keys[(<WideColumn>wide).index] = -1
         keys[n] = 1  # This spare place gives even a table of constants an address.
         cdef int32_t[::1] indices = np.argsort(keys, kind="stable").astype(np.int32)
         cdef int32_t[::1] lanes = np.argsort(indices).astype(np.int32)
@@ -229,7 +233,7 @@ cdef int encode(SharedColumns self, ColumnSorter sorter, Coder* coders, Py_ssize
     cdef Py_ssize_t j, ahead, start = 0, first = task * self.n_at_once, n_rows = self.table.n_rows
     cdef Py_ssize_t n = min(self.n_at_once, self.table.n_columns - first)
     for j in range(n):
-        start_codes(&coders[j], &self.table.columns[first + j], n_rows, self.by_column + (first + j) * column_size(self))
+        start_codes(&coders[j], self.kernels, &self.table.columns[first + j], n_rows, self.by_column + (first + j) * column_size(self))
     while start < n_rows:
         for j in range(n):
             for ahead in range(TILE_ROWS * j // n, TILE_ROWS * (j + 1) // n if n > 1 else 0):  # Each fetches a share of the next tile.
@@ -249,8 +253,8 @@ cdef int transpose_rows(void* context, int thread, Py_ssize_t task) except -1 no
 
 
 cdef int transpose(SharedColumns self, ColumnSorter sorter, Py_ssize_t task) except -1 nogil:
-    """Copy some rows into `by_row`, eight rows of eight lanes at a time. The spare lanes repeat the last one."""
-    cdef Py_ssize_t group, lane, block, stop, start = task * TASK_ROWS, stride = self.codes.stride
+    """Copy some rows into `by_row`. The spare lanes repeat the last one."""
+    cdef Py_ssize_t group, lane, stop, start = task * TASK_ROWS, stride = self.codes.stride
     cdef Py_ssize_t end = min(start + TASK_ROWS, self.table.n_rows)
     cdef const uint8_t* columns[LANES]
     while start < end:
@@ -260,32 +264,7 @@ cdef int transpose(SharedColumns self, ColumnSorter sorter, Py_ssize_t task) exc
                 columns[lane] = <uint8_t*>self.segments[
                     self.codes.indices[min(group * LANES + lane, self.n_segments - 1)]
                 ].data
-            for block in range(start // 8, (stop + 7) // 8):
-                transpose_block(columns, 8 * block, self.codes.by_row + 8 * block * stride + group * LANES, stride)
+            self.kernels.transpose(columns, start, stop, self.codes.by_row + group * LANES, stride)
         check_interrupt(self.pool, &sorter.work_done, stride * TILE_ROWS)
         start = stop
     return 0
-
-
-cdef inline void transpose_block(
-    const uint8_t** columns, Py_ssize_t row, uint8_t* target, Py_ssize_t stride
-) noexcept nogil:
-    """Swap the two off-diagonal quarters of the 8 x 8 bytes, then those of each quarter, and so on."""
-    cdef uint64_t[8] words
-    cdef int i
-    for i in range(8):
-        memcpy(&words[i], columns[i] + row, 8)
-    for i in range(4):
-        swap_bytes(&words[i], &words[i + 4], 32, 0x00000000FFFFFFFFULL)
-    for i in range(4):
-        swap_bytes(&words[i + (i & 2)], &words[i + (i & 2) + 2], 16, 0x0000FFFF0000FFFFULL)
-    for i in range(4):
-        swap_bytes(&words[2 * i], &words[2 * i + 1], 8, 0x00FF00FF00FF00FFULL)
-    for i in range(8):
-        memcpy(target + i * stride, &words[i], 8)
-
-
-cdef inline void swap_bytes(uint64_t* first, uint64_t* second, int shift, uint64_t mask) noexcept nogil:
-    cdef uint64_t differences = (first[0] >> shift ^ second[0]) & mask
-    first[0] ^= differences << shift
-    second[0] ^= differences

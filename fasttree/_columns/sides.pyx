@@ -72,7 +72,7 @@ cdef inline void mark_codes(
     cdef uint8_t[257] side_of_code
     if split.condition.kind == THRESHOLD:
         if n_left < 0:
-            n_left = count_at_most(dictionary.values, dictionary.n_known, split.condition.threshold)
+            n_left = count_at_most(dictionary, split.condition.threshold)
         mark_threshold(node, dictionary, codes, column, split.condition.threshold, n_left, sides)
     elif n < dictionary.n_known:
         for i in range(n):

@@ -8,5 +8,5 @@ from fasttree._simd.kernels cimport LaneGroup
 cdef class WideColumn:
     cdef readonly Py_ssize_t index  # among the segments
     cdef LaneGroup group
-    cdef double[::1] values   # the distinct known ones, ascending; None if there are too many
+    cdef double[::1] values   # by code; None if there are too many
     cdef uint16_t[::1] codes  # by the table's row

@@ -32,7 +32,7 @@ cdef class WideColumn:
                 return
             encoder.count_tags(table.n_rows, True)
         if encoder.n_used_known <= min(max_values, LANES * (MAX_CODES - 1)):
-            self.values, self.codes = np.empty(encoder.n_used_known + 1), np.empty(table.n_rows, np.uint16)
+            self.values, self.codes = np.empty(encoder.n_used_known + 2 * LANES), np.empty(table.n_rows, np.uint16)
             with nogil:
                 write_codes(self, encoder)
 
@@ -46,7 +46,7 @@ cdef void write_codes(WideColumn self, ColumnEncoder encoder) noexcept nogil:
         self.group.missing[lane] = run + (lane < LANES - 1)
     for i in range(encoder.n_used):
         tag = encoder.used_tags[encoder.order[i] & ROW_MASK]
-        self.values[i] = encoder.values[tag]
         encoder.counts[tag] = i % run * LANES + i // run if i < encoder.n_used_known else run * LANES + LANES - 1
+        self.values[encoder.counts[tag]] = encoder.values[tag]
     for i in range(self.codes.shape[0]):
         codes[i] = encoder.counts[encoder.tags[i]]

@@ -42,3 +42,10 @@ cdef inline uint64_t float64_key(double value) noexcept nogil:
     value += 0.0
     memcpy(&bits, &value, 8)
     return bits ^ ((<uint64_t>0 - (bits >> 63)) | (<uint64_t>1 << 63))
+
+
+cdef inline double float64_value(uint64_t key) noexcept nogil:
+    cdef uint64_t bits = key ^ (((key >> 63) - 1) | (<uint64_t>1 << 63))
+    cdef double value
+    memcpy(&value, &bits, 8)
+    return value

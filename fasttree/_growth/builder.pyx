@@ -62,7 +62,7 @@ cdef class Builder:
         self.rows, self.weights = dataset.rows, dataset.weights if by_class is None else None
         if may_share_columns(context, self.targets, n_rows):
             count_use(context, SHARE_COLUMNS)
-            self.shared = SharedColumns(self.table, pool, params.n_levels, may_widen_columns(context))
+            self.shared = SharedColumns(self.table, pool, params.n_levels, may_widen_columns(context), context.instruction_set)
         else:
             limits = np.int32([max_codes(context, j, n_rows, n_classes) for j in range(context.n_columns)])
             self.presorted = Presorted(self.table, self.rows, self.weights, pool, limits)

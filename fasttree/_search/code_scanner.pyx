@@ -26,7 +26,7 @@ from fasttree._search.context cimport USE_WINDOWS, Context, count_use
 from fasttree._search.cuts cimport scan_sorted
 from fasttree._search.scanner cimport ANY_CUT, ColumnScanner, NodeSearch, column_seed
 from fasttree._search.thresholds cimport midpoint, random_share, random_threshold, set_threshold
-from fasttree._simd.kernels cimport LANES, NEW_VALUE, ROW_MASK
+from fasttree._simd.kernels cimport NEW_VALUE, ROW_MASK
 
 
 cdef enum:
@@ -150,7 +150,7 @@ cdef class CodeScanner(ColumnScanner):
             ColumnScanner.write_threshold(self, cut, at_random, condition)
             return
         gather(self)
-        cdef int code = count_at_most(self.dictionary.values, self.dictionary.n_known, cut.threshold)
+        cdef int code = count_at_most(self.dictionary, cut.threshold)
         below = nearest_value(self, min(code, self.dictionary.n_known - 1), -1, cut.threshold) if at_random else cut.threshold
         above = nearest_value(self, code, 1, cut.threshold)
         set_threshold(condition, cut.threshold if at_random and above == above else midpoint(below, above), <float>below, <float>above)
@@ -221,7 +221,7 @@ cdef inline void sum_left(CodeScanner self, Request request, int n_left, bint mi
 
 cdef const Cut* try_threshold(CodeScanner self, Request request, double threshold, bint missing_left) except NULL nogil:
     cdef Py_ssize_t i, n_known = self.dictionary.n_known
-    cdef int code = count_at_most(self.dictionary.values, n_known, threshold)
+    cdef int code = count_at_most(self.dictionary, threshold)
     sum_left(self, request, code, missing_left)
     for i in range(find_rows(self, code, code, self.ids) if code < n_known and is_spread(self.dictionary, code) else 0):
         if value_of_row(self, self.ids[i]) <= threshold:
@@ -244,7 +244,7 @@ cdef const Cut* try_random_cut(CodeScanner self, Request request) except NULL no
 
 
 cdef inline bint is_in_window(CodeScanner self, Py_ssize_t code) noexcept nogil:
-    return self.window.kind == ANY_CUT or self.window.keys[code * LANES] >= self.window.least_key
+    return self.window.kind == ANY_CUT or self.window.has_bin[code]
 
 
 cdef inline uint8_t state_of(CodeScanner self, Py_ssize_t index) noexcept nogil:

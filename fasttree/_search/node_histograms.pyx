@@ -84,12 +84,12 @@ cdef LaneRows lane_rows(
     cdef Py_ssize_t n_lanes = (lanes.n_groups - 1) * LANES + lanes.groups[lanes.n_groups - 1].n_lanes
     cdef Strided column
     if lanes.first >= 0:
-        return LaneRows(codes, stride, rows, n)
+        return LaneRows(codes, stride, rows, n, not node.codes.is_packed)
     for lane in range(min(n_lanes - first * LANES, GROUPS_AT_ONCE * LANES)):
         column = column_codes(node, lanes.indices[first * LANES + lane], n_lanes)
         for i in range(n):
             tile[i * GROUPS_AT_ONCE * LANES + lane] = column.codes[rows[i] * column.stride]
-    return LaneRows(tile, GROUPS_AT_ONCE * LANES, &IN_ORDER[0], n)
+    return LaneRows(tile, GROUPS_AT_ONCE * LANES, &IN_ORDER[0], n, False)
 
 
 cdef Py_ssize_t count_targets(Targets targets, const Node* node, int32_t* labels) noexcept nogil:
@@ -139,7 +139,8 @@ cdef struct Addition:
     const Node* node
     const Lanes* lanes
     int sign
-    Py_ssize_t n_at_once  # the groups in one task
+    # A task has this many narrow groups, unless it is the last. Those after them are wide, and go to the last task.
+    Py_ssize_t n_at_once, n_narrow, n_tasks
 
 
 cdef int add_node(
@@ -147,12 +148,17 @@ cdef int add_node(
     bint on_threads,
 ) except -1 nogil:
     """Add a node's rows, or with `sign` -1 remove them."""
-    cdef Addition job = Addition(histograms, <void*>context, <void*>targets, node, lanes, sign, GROUPS_AT_ONCE)
+    cdef Addition job = Addition(histograms, <void*>context, <void*>targets, node, lanes, sign, GROUPS_AT_ONCE, lanes.n_groups, 1)
     cdef Py_ssize_t task
-    if on_threads and is_worth_threads(context, node.n, LANES * lanes.n_groups):
-        job.n_at_once = min((lanes.n_groups + context.pool.size - 1) // context.pool.size, job.n_at_once)
-        return context.pool.run(add_groups, &job, (lanes.n_groups + job.n_at_once - 1) // job.n_at_once)
-    for task in range((lanes.n_groups + job.n_at_once - 1) // job.n_at_once):
+    while job.n_narrow and lanes.groups[job.n_narrow - 1].is_wide:
+        job.n_narrow -= 1
+    on_threads = on_threads and is_worth_threads(context, node.n, LANES * lanes.n_groups)
+    if on_threads:
+        job.n_at_once = min(max((job.n_narrow + context.pool.size - 1) // context.pool.size, 1), job.n_at_once)
+    job.n_tasks = max((job.n_narrow + job.n_at_once - 1) // job.n_at_once + (on_threads and job.n_narrow < lanes.n_groups), 1)
+    if on_threads:
+        return context.pool.run(add_groups, &job, job.n_tasks)
+    for task in range(job.n_tasks):
         add_groups(&job, 0, task)
     return 0
 
@@ -168,15 +174,14 @@ cdef int add_tiles(const Addition* job, Context context, Targets targets, Py_ssi
     cdef const Lanes* lanes = job.lanes
     cdef uint32_t[4 * TILE_OF_ROWS] entries
     cdef uint8_t[GROUPS_AT_ONCE * LANES * TILE_OF_ROWS] tile
-    cdef Py_ssize_t n, output, start, stop, first = task * job.n_at_once, n_fields = histograms.n_fields
+    cdef Py_ssize_t n, output, start, stop, first = min(task * job.n_at_once, job.n_narrow), n_fields = histograms.n_fields
     cdef Py_ssize_t offset = n_fields * count_bins(lanes, first)
     cdef Errors ignored = Errors(0, 0)
     cdef int64_t work_done = 0
     cdef LaneRows rows
     cdef uint32_t* bins
-    cdef Py_ssize_t group, n_narrow = 0, last = min(first + job.n_at_once, lanes.n_groups)
-    for group in range(first, last):
-        n_narrow += not lanes.groups[group].is_wide
+    cdef Py_ssize_t n_narrow = min(job.n_at_once, job.n_narrow - first)
+    cdef Py_ssize_t n_wide = lanes.n_groups - job.n_narrow if task == job.n_tasks - 1 else 0
     for output in range(targets.n_outputs):
         start, stop = 0, 0 if targets.n_classes else node.n
         while start < node.n:
@@ -191,9 +196,12 @@ cdef int add_tiles(const Addition* job, Context context, Targets targets, Py_ssi
             if n_narrow:
                 rows = lane_rows(node, lanes, first, start, n, tile)
                 context.kernels.add_rows(lanes.groups + first, n_narrow, &rows, entries, n_fields, bins)
-            for group in range(first + n_narrow, last):
-                rows = LaneRows(node.codes.by_row + lanes.groups[group].place, node.codes.stride, node.code_rows + start, n)
-                context.kernels.add_wide_rows(&rows, entries, n_fields, bins - offset + n_fields * count_bins(lanes, group))
+            if n_wide:
+                rows = LaneRows(
+                    node.codes.by_row + lanes.groups[job.n_narrow].place, node.codes.stride, node.code_rows + start, n, not n_narrow
+                )
+                bins += n_fields * count_bins(lanes, job.n_narrow) - offset
+                context.kernels.add_wide_rows(lanes.groups + job.n_narrow, n_wide, &rows, entries, n_fields, bins)
             check_interrupt(context.pool, &work_done, n * LANES * job.n_at_once)
             start += n
     return 0

@@ -92,7 +92,7 @@ cdef inline void set_window(
     """The first bin always has code 0. So if the threshold's own bin is that one, the second is empty."""
     cdef const Dictionary* dictionary = search.node.segments[index].dictionary
     cdef double share = random_share(seed_of(search.seed, search.node.segments[index].column))
-    cdef Py_ssize_t n_left = count_at_most(dictionary.values, dictionary.n_known, random_threshold(least, greatest, share))
+    cdef Py_ssize_t n_left = count_at_most(dictionary, random_threshold(least, greatest, share))
     cdef bint is_divided = n_left < dictionary.n_known and is_spread(dictionary, n_left)
     group.limits[0][lane], group.limits[1][lane] = max(n_left - 1, 0), max(n_left - 1 + is_divided, 0)
     group.limits[2][lane], group.spread[0][lane] = dictionary.n_known - 1, is_divided << (n_left > 0)

@@ -26,7 +26,7 @@ cdef struct NodeSearch:
 cdef enum WindowKind:
     ANY_CUT  # The screen has ruled none out.
     ONE_CUT  # Only the cut after the `code`, with the missing rows on the side given.
-    SOME_BINS  # Only the cuts inside or just after the bins whose keys reach `least_key`.
+    SOME_BINS  # Only the cuts inside or just after the bins that it has.
 
 
 cdef struct Window:
@@ -35,8 +35,7 @@ cdef struct Window:
     int32_t code
     double value  # In a wide column, the cut comes just after this value instead.
     bint missing_left
-    const int32_t* keys  # by code, LANES apart
-    int32_t least_key
+    const uint8_t* has_bin  # by code
 
 
 cdef class ColumnScanner(Scan):

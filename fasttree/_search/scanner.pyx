@@ -20,11 +20,11 @@ from fasttree._core.sort cimport Ranked
 from fasttree._core.split cimport Condition, Level
 from fasttree._core.table cimport value_of
 from fasttree._criterion cimport BEST, Criterion, Cut, Request, evaluate_cut, start_pass
-from fasttree._search.context cimport Context
+from fasttree._search.context cimport ENCODE_COLUMNS, SKIP_BLOCKS, Context, count_use
 from fasttree._search.cuts cimport scan_bins, scan_sorted
 from fasttree._search.subsets cimport MAX_EXHAUSTIVE_LEVELS, NO_ORDER, SubsetSearch
 from fasttree._search.thresholds cimport midpoint, random_share, random_threshold, set_threshold
-from fasttree._simd.kernels cimport ROW_MASK
+from fasttree._simd.kernels cimport BLOCK_ROWS, ROW_MASK
 
 
 cdef class ColumnScanner(Scan):
@@ -42,6 +42,8 @@ cdef class ColumnScanner(Scan):
     cdef int start(self, const NodeSearch* search) except -1 nogil:
         cdef Py_ssize_t width = sums_width(search.stats)
         cdef int64_t* sums = <int64_t*>reserve(&self.sums, 8 * width, sizeof(int64_t))
+        if self.skips_blocks and search.stats.n_rows > 4 * BLOCK_ROWS:
+            count_use(self.context, SKIP_BLOCKS)
         self.node, self.stats, self.node_seed = search.node, search.stats, search.seed
         self.min_rows, self.min_weight = search.min_rows, search.min_weight
         self.lower, self.upper, self.bound_error = search.lower, search.upper, search.stats.bound_error
@@ -66,6 +68,8 @@ cdef class ColumnScanner(Scan):
     cdef int fill_histogram(self, bint with_targets) except -1 nogil:
         """Count an encoded or an unordered column. Only a sorted one can go without its targets."""
         if self.is_binned:
+            if self.node.codes == NULL:
+                count_use(self.context, ENCODE_COLUMNS)
             return self.histogram.count_codes(self.stats, &self.segment)
         return self.histogram.count_sorted(self.stats, &self.segment, self.n_values, with_targets)
 

@@ -30,6 +30,7 @@ cdef class Screen:
     cdef LaneBounds* bounds  # by group
     cdef int32_t* by_code    # for each coarse group, the keys of its bins
     cdef int32_t* contenders
+    cdef uint8_t[256] in_window
 
     cdef int bound(self, NodeSearch* search, const int32_t* drawn, Py_ssize_t n_drawn) except -1 nogil
     cdef int32_t expected_key(self) noexcept nogil

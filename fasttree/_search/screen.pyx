@@ -6,12 +6,12 @@ whose low bits say which cut it is for.
 """
 
 cimport cython
-from libc.math cimport NAN, sqrt
+from libc.math cimport INFINITY, NAN, nextafter, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uintptr_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from fasttree._columns.node cimport Dictionary, Node
+from fasttree._columns.node cimport Dictionary, Node, count_at_most
 from fasttree._columns.shared cimport set_lane
 from fasttree._columns.stats cimport NodeStats, Targets
 from fasttree._core.memory cimport allocate, reserve
@@ -26,8 +26,8 @@ from fasttree._search.rounding cimport describe_node, write_payloads
 from fasttree._search.scanner cimport ANY_CUT, ONE_CUT, SOME_BINS, NodeSearch, Window
 from fasttree._search.strategy cimport counts_all_columns
 from fasttree._simd.kernels cimport (
-    CUT_BITS, LANES, MAX_PACKED_ROWS, MAX_SCREENED_TARGETS, MISSING_LEFT, GROUPS_AT_ONCE, TILE_OF_ROWS, LaneBounds,
-    LaneGroup, LaneRows, LeftSums, TargetSums,
+    CUT_BITS, LANES, MAX_CODES, MAX_PACKED_ROWS, MAX_SCREENED_TARGETS, MISSING_LEFT, GROUPS_AT_ONCE, TILE_OF_ROWS, LaneBounds,
+    LaneGroup, LaneRows, LeftSums, TargetSums, place_of,
 )
 
 
@@ -61,7 +61,7 @@ cdef class Screen:
         """Bound the ordered columns among those that are `drawn`, or with NULL all of them."""
         cdef Node* node = <Node*>search.node
         cdef const NodeStats* stats = search.stats
-        cdef Py_ssize_t group, n_coarse = 0, n_codes = 0, n_fields = count_fields(self.targets, node)
+        cdef Py_ssize_t group, n_keyed = 0, n_codes = 0, n_fields = count_fields(self.targets, node)
         count_use(self.context, SCREEN_COLUMNS)
         self.search, self.screened.min_rows = search, min(search.min_rows, <int64_t>node.n)
         cdef bint bounds_all = drawn == NULL or counts_all_columns(self.context, n_drawn, search.n_columns)
@@ -72,13 +72,13 @@ cdef class Screen:
             )
         for group in range(self.lanes.n_groups):
             n_codes += self.lanes.groups[group].n_codes
-            n_coarse = group + 1 if self.lanes.groups[group].is_coarse else n_coarse
-        self.by_code = <int32_t*>reserve(&self.code_buffer, n_coarse * 256 * LANES, sizeof(int32_t))
+            n_keyed = group + 1 if self.lanes.groups[group].is_coarse or self.lanes.groups[group].is_wide else n_keyed
+        self.by_code = <int32_t*>reserve(&self.code_buffer, n_keyed * MAX_CODES * LANES, sizeof(int32_t))
         self.bounds = <LaneBounds*>reserve(&self.bound_buffer, self.lanes.n_groups, sizeof(LaneBounds) + 4 * LANES)
         self.contenders = <int32_t*>(self.bounds + self.lanes.n_groups)
         if not self.n_lanes:
             return 0
-        if sorts_lanes(self, n_codes, n_coarse):
+        if sorts_lanes(self, n_codes, n_keyed):
             bound_by_sorting(self)
         elif bounds_all and not self.context.params.random_cuts and (
             node.histograms != NULL or keeps_histograms(self.context, node, stats.n_targets, n_fields)
@@ -113,24 +113,47 @@ cdef class Screen:
         """
         cdef LaneBounds* bounds = &self.bounds[lane // LANES]
         cdef const LaneGroup* group = &self.lanes.groups[lane // LANES]
-        cdef const int32_t* keys = self.by_code + lane // LANES * 256 * LANES + lane % LANES
         cdef const Dictionary* dictionary = self.search.node.segments[self.lanes.indices[lane]].dictionary
+        cdef const int32_t* keys = keys_of(self, lane // LANES)
+        cdef const double* values = self.search.node.codes.wide_values[lane // LANES] if group.is_wide else NULL
         lane %= LANES
         cdef int32_t top = bounds.top[lane]
+        cdef Py_ssize_t code
         if top < least_key:
             return False
-        window[0], bounds.top[lane] = Window(ANY_CUT, 0, NAN, False, NULL, 0), -1
+        window[0], bounds.top[lane] = Window(ANY_CUT, top & (MISSING_LEFT - 1), NAN, top & MISSING_LEFT != 0, &self.in_window[0]), -1
         if self.context.params.random_cuts or not self.context.tuning.use_windows:
             return True
-        if dictionary.is_coarse and not group.is_wide:
-            window[0], bounds.top[lane] = Window(SOME_BINS, 0, NAN, False, keys, least_key), least_key - 1
-        elif bounds.second[lane] < least_key:
-            window[0] = Window(ONE_CUT, top & (MISSING_LEFT - 1), NAN, top & MISSING_LEFT != 0, NULL, 0)
-            bounds.top[lane] = bounds.second[lane]
+        if bounds.second[lane] < least_key and (group.is_wide or not dictionary.is_coarse):
+            window.kind, bounds.top[lane] = ONE_CUT, bounds.second[lane]
             if group.is_wide:
                 count_use(self.context, WIDEN_COLUMNS)
-                window.value = self.search.node.codes.wide_values[group - self.lanes.groups][lane * (group.n_codes - 1) + window.code]
+                window.value = values[window.code * LANES + lane]
+        elif dictionary.is_coarse:
+            window.kind, bounds.top[lane] = SOME_BINS, least_key - 1
+            if group.is_wide:
+                mark_wide_window(self, group, keys, least_key, values, dictionary)
+            for code in range(0 if group.is_wide else dictionary.n_known):
+                self.in_window[code] = keys[code * LANES + lane] >= least_key
         return True
+
+
+cdef inline int32_t* keys_of(Screen self, Py_ssize_t group) noexcept nogil:
+    """The highest key of each bin, which only coarse and wide groups keep."""
+    return self.by_code + group * MAX_CODES * LANES if self.lanes.groups[group].is_coarse or self.lanes.groups[group].is_wide else NULL
+
+
+cdef void mark_wide_window(
+    Screen self, const LaneGroup* group, const int32_t* keys, int32_t least_key, const double* values, const Dictionary* dictionary
+) noexcept nogil:
+    """Mark the coarse bin of each value whose key reaches `least_key`."""
+    cdef Py_ssize_t i, n_fields = count_fields(self.targets, self.search.node)
+    cdef double value
+    memset(self.in_window, False, 256)
+    for i in range((group.n_codes - 1) * LANES):
+        if keys[i] >= least_key:
+            value = values[i - i % LANES + place_of(i % LANES, n_fields) // n_fields]
+            self.in_window[count_at_most(dictionary, nextafter(value, -INFINITY)) if value > -INFINITY else 0] = True
 
 
 cdef inline int32_t key_of_root(double root) noexcept nogil:
@@ -169,12 +192,12 @@ cdef int drop_other_lanes(Screen self, const int32_t* drawn, Py_ssize_t n_drawn)
     return 0
 
 
-cdef inline bint sorts_lanes(Screen self, Py_ssize_t n_codes, Py_ssize_t n_coarse) noexcept nogil:
+cdef inline bint sorts_lanes(Screen self, Py_ssize_t n_codes, Py_ssize_t n_keyed) noexcept nogil:
     """A histogram has a cut to bound for each code, and sorted rows have one for each row."""
     cdef Py_ssize_t n = self.search.node.n
     return (
-        self.context.tuning.sort_lanes and n <= MAX_PACKED_ROWS and not n_coarse and not self.context.params.random_cuts
-        and not self.lanes.groups[self.lanes.n_groups - 1].is_wide
+        self.context.tuning.sort_lanes and n <= MAX_PACKED_ROWS and not n_keyed and not self.context.params.random_cuts
+
         and n * self.lanes.n_groups < n_codes + 8 * self.lanes.n_groups
     )
 
@@ -250,5 +273,5 @@ cdef inline void bound_group(Screen self, Py_ssize_t group) noexcept nogil:
     """Bound the cuts whose sums are in `left`."""
     cdef const LaneGroup* lanes = &self.lanes.groups[group]
     self.context.kernels.bound_lanes(
-        &self.screened, lanes, self.left, &self.bounds[group], self.by_code + group * 256 * LANES if lanes.is_coarse else NULL
+        &self.screened, lanes, self.left, &self.bounds[group], keys_of(self, group)
     )

@@ -4,7 +4,6 @@
    fraction. So an integer maximum serves for them, and a key can hold a bound and its cut together. */
 
 enum { BLOCK_CUTS = 8, MIN_CUTS_FOR_BLOCKS = 48 };
-#define NO_CUT SIZE_MAX
 #define NEARLY_HIGHEST 0.9f
 
 /* The compiler makes a copy of the loops for each value of these. */
@@ -28,17 +27,19 @@ typedef struct {
     Vector w, v, bound;
 } Sides;
 
-/* These sum the rows between two cuts, or from NO_CUT all those on the left of one. */
+/* The sum of the rows between two cuts. */
 INLINE Vector between(const int32_t sums[][LANES], size_t start, size_t stop) {
-    return to_f32(start == NO_CUT ? load(sums[stop]) : sub_i32(load(sums[stop]), load(sums[start])));
+    return to_f32(sub_i32(load(sums[stop]), load(sums[start])));
 }
 
-INLINE Vector weight_between(const Terms *terms, size_t start, size_t stop) {
-    if (!terms->is.has_class_scales) return mul_f32(between(terms->weight, start, stop), terms->scales[0]);
-    Vector weight = mul_f32(between(terms->left->targets[0].sums, start, stop), terms->scales[0]);
-    for (int k = 1; k < (terms->is.is_scalar ? 2 : terms->node->n_targets); k++) {
-        const Vector scale = terms->is.is_scalar ? terms->scales[1] : splat_f32(terms->node->scale[k]);
-        weight = add_f32(weight, mul_f32(between(terms->left->targets[k].sums, start, stop), scale));
+/* The weight between two cuts, or if `is_left` of all the rows on the left of the second. */
+INLINE Vector weight_between(const Terms *terms, size_t start, size_t stop, const int is_left) {
+    Vector weight = splat_f32(0);
+    for (int k = 0; k < (!terms->is.has_class_scales ? 1 : terms->is.is_scalar ? 2 : terms->node->n_targets); k++) {
+        const int32_t (*sums)[LANES] = terms->is.has_class_scales ? terms->left->targets[k].sums : terms->weight;
+        const Vector own = mul_f32(is_left ? to_f32(load(sums[stop])) : between(sums, start, stop),
+                                   k < 2 ? terms->scales[k] : splat_f32(terms->node->scale[k]));
+        weight = k ? add_f32(weight, own) : own;
     }
     return weight;
 }
@@ -49,9 +50,9 @@ INLINE Vector factor_of(const Terms *terms, int k) {
 
 /* Both products in d = x v - z w are exact to a few roundings, as the sides' sums are subtracted as integers. */
 INLINE Sides sides_of(const Terms *terms, size_t cut) {
-    Vector w = weight_between(terms, NO_CUT, cut), v = weight_between(terms, cut, terms->all), squares = splat_f32(0);
+    Vector w = weight_between(terms, 0, cut, 1), v = weight_between(terms, cut, terms->all, 0), squares = splat_f32(0);
     for (int k = 0; k < (terms->is.is_scalar ? 1 : terms->node->n_scored); k++) {
-        const Vector x = between(terms->first[k].sums, NO_CUT, cut), z = between(terms->first[k].sums, cut, terms->all);
+        const Vector x = to_f32(load(terms->first[k].sums[cut])), z = between(terms->first[k].sums, cut, terms->all);
         const Vector d = mul_f32(sub_f32(mul_f32(x, v), mul_f32(z, w)), factor_of(terms, k));
         squares = terms->is.is_scalar ? mul_f32(d, d) : add_f32(squares, mul_f32(d, d));
     }
@@ -93,7 +94,7 @@ INLINE Vector entropy_gain(const Terms *terms, size_t first_left, size_t left, s
     Vector gain = splat_f32(terms->node->entropy), w = splat_f32(0), v = w;
     for (int k = 0; k < (terms->is.is_scalar ? 2 : terms->node->n_targets); k++) {
         const Vector scale = splat_f32(terms->node->scale[k]);
-        const Vector x = mul_f32(between(terms->left->targets[k].sums, NO_CUT, k ? left : first_left), scale);
+        const Vector x = mul_f32(to_f32(load(terms->left->targets[k].sums[k ? left : first_left])), scale);
         const Vector z = mul_f32(between(terms->left->targets[k].sums, k ? right : first_right, terms->all), scale);
         gain = add_f32(gain, add_f32(x_log_x(x), x_log_x(z)));
         w = add_f32(w, x), v = add_f32(v, z);
@@ -114,7 +115,7 @@ INLINE Vector entropy_gain(const Terms *terms, size_t first_left, size_t left, s
    No one direction takes more of the classes' Q than the heaviest class has. Q u is a difference, so its first term is widened to cover the rounding of both. */
 INLINE Vector bound_inside(const Terms *terms, size_t start, size_t stop, Sides low, Sides high) {
     const ScreenedNode *node = terms->node;
-    const Vector weight = weight_between(terms, start, stop), zero = splat_f32(0);
+    const Vector weight = weight_between(terms, start, stop, 0), zero = splat_f32(0);
     Vector squares = zero, sums = zero, heaviest = zero;
     for (int k = 0; k < (terms->is.is_scalar ? 1 : node->n_scored); k++) {
         const Vector sum = between(terms->first[k].sums, start, stop), x = mul_f32(sum, factor_of(terms, k));
@@ -176,8 +177,8 @@ INLINE void bound_cuts(const Terms *terms, const LaneGroup *group, size_t start,
         const Vector key = bit_or(bit_clear(bound, splat_i32(CUT_BITS)), no_cut);
         if (terms->is.is_coarse) {
             keys->edge = max_i32(keys->edge, bit_or(min_i32(edge, bound), bit_or(refused, code)));
-            store(by_code[cut - 1], is_second_side ? max_i32(key, load(by_code[cut - 1])) : key);
         }
+        if (by_code) store(by_code[cut - 1], is_second_side ? max_i32(key, load(by_code[cut - 1])) : key);
         keys->second = max_i32(keys->second, min_i32(keys->top, key));
         keys->top = max_i32(keys->top, key);
     }
@@ -240,7 +241,7 @@ INLINE void bound_variant(ScreenedNode *node, const LaneGroup *group, const Left
         }
         const Vector key = inside[start / BLOCK_CUTS];
         keys.top = max_i32(keys.top, key), keys.second = max_i32(keys.second, key);
-        for (size_t code = start; is.is_coarse && code < stop; code++)
+        for (size_t code = start; by_code && code < stop; code++)
             store(by_code[code], is_second_side ? max_i32(key, load(by_code[code])) : key);
     }
     if (!is.is_coarse) keys.edge = keys.top;
@@ -252,7 +253,7 @@ KERNEL void bound_one_side(ScreenedNode *node, const LaneGroup *group, const Lef
 #define VARIANT(i) \
     case i: bound_variant(node, group, left, marks, found, by_code, is_second_side, (Variant){i & 1, i >> 1 & 1, i >> 2 & 1, i >> 3}); break;
 #define FOUR_VARIANTS(i) VARIANT(i) VARIANT((i + 1)) VARIANT((i + 2)) VARIANT((i + 3))
-    switch ((node->n_scored == 1) + 2 * node->has_class_scales + 4 * (node->power != 0) + 8 * (by_code != NULL)) {
+    switch ((node->n_scored == 1) + 2 * node->has_class_scales + 4 * (node->power != 0) + 8 * group->is_coarse) {
         FOUR_VARIANTS(0) FOUR_VARIANTS(4) FOUR_VARIANTS(8) FOUR_VARIANTS(12)
     }
 }
@@ -292,7 +293,7 @@ INLINE void merge_lanes(LaneBounds *found, size_t n_fields) {
 }
 
 /* Bounds each lane's cuts with its missing rows on the right, and then on the left. If the group is coarse, it
-   also bounds the cuts inside its bins, and `first_key` gets the highest key of each bin. Otherwise that is NULL. */
+   also bounds the cuts inside its bins. Unless `first_key` is NULL, it gets the highest key of each bin. */
 KERNEL void bound_lanes(ScreenedNode *node, const LaneGroup *group, LeftSums *left, LaneBounds *found,
                         int32_t *first_key) {
     int32_t (*by_code)[LANES] = (int32_t (*)[LANES])first_key;

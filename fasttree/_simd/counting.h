@@ -1,14 +1,9 @@
 /* Adds a tile of rows to the histograms of up to GROUPS_AT_ONCE groups. */
 
+enum { ROWS_AHEAD = 16 };
+
 INLINE const uint8_t *codes_of(const LaneRows *rows, size_t i) {
     return rows->codes + (size_t)rows->rows[i] * rows->stride;
-}
-
-/* A bin's fields lie side by side, so that one addition serves them all. The lanes' bins for one code are in the
-   order that `even_lanes` and `odd_lanes` turn into a vector for each field. */
-INLINE size_t place_of(size_t lane, size_t n_fields) {
-    const size_t per_half = 4 / n_fields;
-    return (lane % 4 / per_half * 2 * per_half + lane / 4 * per_half + lane % per_half) * n_fields;
 }
 
 INLINE void add_entry(uint32_t *bin, const uint32_t *entry, const size_t n_fields) {
@@ -18,53 +13,58 @@ INLINE void add_entry(uint32_t *bin, const uint32_t *entry, const size_t n_field
     memcpy(bin, sum, n_fields * sizeof *sum);
 }
 
-/* The codes are gathered first, and each row's are read before the stores of the row before. Where a processor
-   lets no load pass a store whose address is unknown, each row would otherwise wait for the last. */
-INLINE void add_fields(const LaneRows rows, const uint32_t *entries, uint32_t *bins, const size_t n_fields,
-                       const size_t n_lanes) {
+INLINE uint64_t eight_bytes(const uint8_t *bytes) {
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return word;
+}
+
+/* Adds rows to the bins of some byte codes; or if there are `wide_bins`, of a wide code for each of those. A row's
+   codes are read before the stores of the row before. Where a processor lets no load pass a store whose address is
+   unknown, each row would otherwise wait for the last. */
+INLINE void add_fields(const LaneRows rows, const uint32_t *entries, uint32_t *bins, uint32_t *const *wide_bins,
+                       const size_t n_fields, const size_t n_lanes) {
     uint64_t gathered[TILE_OF_ROWS + 1];
     uint32_t entry[4] = {entries[0]};
-    for (size_t i = 0; i < rows.n; i++) memcpy(gathered + i, codes_of(&rows, i), LANES);
-    gathered[rows.n] = 0;
-    uint64_t next = gathered[0];
-    for (size_t i = 0; i < rows.n; i++) {
-        const uint64_t codes = next;
-        next = gathered[i + 1];
-        if (n_fields > 1) memcpy(entry, entries + i * n_fields, n_fields * sizeof *entry);
-        for (size_t lane = 0; lane < LANES; lane++) {
-            if (lane == n_lanes) break;
-            add_entry(bins + (codes >> 8 * lane & 255) * LANES * n_fields + place_of(lane, n_fields), entry, n_fields);
+    size_t n_gathered = 0;
+    for (size_t start = 0; start < rows.n; start += ROWS_AHEAD) {
+        const size_t stop = start + ROWS_AHEAD < rows.n ? start + ROWS_AHEAD : rows.n;
+        for (; n_gathered < stop; n_gathered++) gathered[n_gathered] = eight_bytes(codes_of(&rows, n_gathered));
+        for (size_t i = stop; rows.prefetches && i < stop + ROWS_AHEAD && i < rows.n; i++) ft_prefetch(codes_of(&rows, i));
+        uint64_t next = gathered[start];
+        gathered[stop] = 0;
+        for (size_t i = start; i < stop; i++) {
+            const uint64_t codes = next;
+            next = gathered[i + 1];
+            if (n_fields > 1) memcpy(entry, entries + i * n_fields, n_fields * sizeof *entry);
+            for (size_t lane = 0; lane < (wide_bins ? 4 : LANES); lane++) {
+                if (lane == n_lanes) break;
+                if (wide_bins) add_entry(wide_bins[lane] + (codes >> 16 * lane & 65535) * n_fields, entry, n_fields);
+                else add_entry(bins + (codes >> 8 * lane & 255) * LANES * n_fields + place_of(lane, n_fields), entry, n_fields);
+            }
         }
     }
 }
 
-INLINE void add_wide_fields(const LaneRows rows, const uint32_t *entries, uint32_t *bins, const size_t n_fields) {
-    uint16_t gathered[TILE_OF_ROWS + 4];
-    uint32_t entry[4] = {entries[0]};
-    for (size_t i = 0; i < rows.n; i++) memcpy(gathered + i, codes_of(&rows, i), 2);
-    for (size_t start = 0; start < rows.n; start += 4) {
-        uint64_t codes;
-        memcpy(&codes, gathered + start, sizeof codes);
-        for (size_t i = 0; i < 4; i++) {
-            if (start + i == rows.n) break;
-            if (n_fields > 1) memcpy(entry, entries + (start + i) * n_fields, n_fields * sizeof *entry);
-            add_entry(bins + (codes >> 16 * i & 65535) * n_fields, entry, n_fields);
-        }
+/* Does what `add_rows` does for any number of wide groups, four at a time. */
+KERNEL void add_wide_rows(const LaneGroup *groups, size_t n_groups, const LaneRows *tile, const uint32_t *entries,
+                          size_t n_fields, uint32_t *bins) {
+    LaneRows rows = *tile;
+    for (size_t first = 0; first < n_groups; first += 4, rows.codes += 8, rows.prefetches = 0) {
+        const size_t n = n_groups - first < 4 ? n_groups - first : 4;
+        uint32_t *own[4] = {bins, bins, bins, bins};
+        for (size_t g = 0; g < n; bins += groups[first + g++].n_codes * LANES * n_fields) own[g] = bins;
+        if (n_fields == 1) add_fields(rows, entries, NULL, own, 1, n);
+        else if (n_fields == 2) add_fields(rows, entries, NULL, own, 2, n);
+        else add_fields(rows, entries, NULL, own, 4, n);
     }
-}
-
-/* Does what `add_rows` does, for a wide group. */
-KERNEL void add_wide_rows(const LaneRows *rows, const uint32_t *entries, size_t n_fields, uint32_t *bins) {
-    if (n_fields == 1) add_wide_fields(*rows, entries, bins, 1);
-    else if (n_fields == 2) add_wide_fields(*rows, entries, bins, 2);
-    else add_wide_fields(*rows, entries, bins, 4);
 }
 
 INLINE void add_by_storing(const LaneRows rows, const uint32_t *entries, uint32_t *bins, size_t n_fields,
                            const size_t n_lanes) {
-    if (n_fields == 1) add_fields(rows, entries, bins, 1, n_lanes);
-    else if (n_fields == 2) add_fields(rows, entries, bins, 2, n_lanes);
-    else add_fields(rows, entries, bins, 4, n_lanes);
+    if (n_fields == 1) add_fields(rows, entries, bins, NULL, 1, n_lanes);
+    else if (n_fields == 2) add_fields(rows, entries, bins, NULL, 2, n_lanes);
+    else add_fields(rows, entries, bins, NULL, 4, n_lanes);
 }
 
 /* Adds one field to a group's bins, from its sums over the rows that do not exceed each limit, and over all. */
@@ -125,7 +125,7 @@ KERNEL void add_rows(const LaneGroup *groups, size_t n_groups, const LaneRows *t
     Vector counts[GROUPS_AT_ONCE][FEW_BINS];
     int is_counted = 0;
     LaneRows rows = *tile;
-    for (size_t g = 0; g < n_groups; bins += groups[g++].n_codes * LANES * n_fields, rows.codes += LANES) {
+    for (size_t g = 0; g < n_groups; bins += groups[g++].n_codes * LANES * n_fields, rows.codes += LANES, rows.prefetches = 0) {
         if (groups[g].n_codes > FEW_BINS && groups[g].n_lanes == LANES) add_by_storing(rows, entries, bins, n_fields, LANES);
         else if (groups[g].n_codes > FEW_BINS) add_by_storing(rows, entries, bins, n_fields, groups[g].n_lanes);
         else if (n_fields > 1) add_by_comparing(groups + g, rows, entries, bins, n_fields);

@@ -33,6 +33,18 @@ enum { MISSING_LEFT = 512, CUT_BITS = 1023 };
    fewer, which is quicker than a store to one of them. */
 enum { GROUPS_AT_ONCE = 4, FEW_BINS = 4, TILE_OF_ROWS = 1020 };
 
+/* This is 1.5 * 2^23. The float32 numbers within 2^22 of it are the whole numbers, with consecutive bits. */
+enum { WHOLE_OFFSET = 12582912 };
+
+/* A grid has HALF_GRID cells on each side of its pivot, and then one for NaN. They are even near the pivot, and
+   further out grow with their distance. */
+enum { HALF_GRID = 2048 };
+typedef struct {
+    double pivot;
+    float scale;
+    int shift;
+} Grid;
+
 /* A partition numbers the rows that go left from 0 and the others from `n_left`, both in their old order. */
 typedef struct {
     const uint32_t *new_id;
@@ -53,12 +65,20 @@ typedef struct {
     uint8_t limits[FEW_BINS - 1][LANES]; /* With few bins, this is the last code of each. */
 } LaneGroup;
 
+/* A bin's fields lie side by side, so that one addition serves them all. The lanes' bins for one code are in the
+   order that `even_lanes` and `odd_lanes` turn into a vector for each field. */
+static inline size_t place_of(size_t lane, size_t n_fields) {
+    const size_t per_half = 4 / n_fields;
+    return (lane % 4 / per_half * 2 * per_half + lane / 4 * per_half + lane % per_half) * n_fields;
+}
+
 /* A group's codes in n rows. Those of row i start at codes + rows[i] * stride. */
 typedef struct {
     const uint8_t *codes;
     size_t stride;
     const int32_t *rows;
     size_t n;
+    int prefetches; /* The rows may not be in the cache. */
 } LaneRows;
 
 /* What turns a node's integer sums into bounds. */
@@ -99,6 +119,10 @@ typedef struct {
 /* Each kernel is documented where it is defined, in one of the headers that table.h includes. */
 typedef struct {
     int is_vectorized; /* Without vectors, `Renumbering.ranks` works but does not pay. */
+    int (*tag_whole)(const float *, size_t, int32_t *, uint8_t *);
+    int (*find_cells)(const Grid *, const double *, size_t, uint16_t *);
+    void (*look_up)(const uint8_t *, const uint16_t *, size_t, uint8_t *);
+    void (*transpose)(const uint8_t *const *, size_t, size_t, uint8_t *, size_t);
     void (*number_rows)(const uint8_t *, size_t, uint32_t, uint32_t *);
     void (*partition_rows)(uint32_t *, size_t, const uint8_t *, uint32_t *);
     size_t (*partition_indices)(const uint32_t *, size_t, const Renumbering *, uint32_t *, uint32_t *);
@@ -111,7 +135,7 @@ typedef struct {
     void (*add_rows)(const LaneGroup *, size_t, const LaneRows *, const uint32_t *, size_t, uint32_t *);
     void (*find_ranges)(const LaneRows *, const uint8_t *, uint8_t *, uint8_t *);
     void (*find_extremes)(const LaneRows *, const uint8_t *, const uint8_t *, uint32_t *);
-    void (*add_wide_rows)(const LaneRows *, const uint32_t *, size_t, uint32_t *);
+    void (*add_wide_rows)(const LaneGroup *, size_t, const LaneRows *, const uint32_t *, size_t, uint32_t *);
     void (*sum_bins)(const ScreenedNode *, const LaneGroup *, const uint32_t *const *, size_t, LeftSums *);
     void (*sum_sorted)(const ScreenedNode *, const LaneGroup *, const LaneRows *, const int32_t *, LeftSums *);
     void (*bound_lanes)(ScreenedNode *, const LaneGroup *, LeftSums *, LaneBounds *, int32_t *);

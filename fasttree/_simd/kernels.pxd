@@ -1,10 +1,17 @@
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 
 cdef extern from "_simd/kernels.h" nogil:  # The header documents everything here.
     const uint32_t ROW_MASK, NEW_VALUE
     enum: BLOCK_ROWS, LANES, MAX_CODES, MAX_PACKED_ROWS, MAX_SCREENED_TARGETS
-    enum: PAYLOAD_BITS, CLASS_WEIGHT_BITS, MISSING_LEFT, CUT_BITS, GROUPS_AT_ONCE, FEW_BINS, TILE_OF_ROWS
+    enum: WHOLE_OFFSET, HALF_GRID, PAYLOAD_BITS, CLASS_WEIGHT_BITS, MISSING_LEFT, CUT_BITS, GROUPS_AT_ONCE, FEW_BINS, TILE_OF_ROWS
+
+    size_t place_of(size_t lane, size_t n_fields)
+
+    ctypedef struct Grid:
+        double pivot
+        float scale
+        int shift
 
     ctypedef struct Renumbering:
         const uint32_t* new_id
@@ -23,6 +30,7 @@ cdef extern from "_simd/kernels.h" nogil:  # The header documents everything her
         size_t stride
         const int32_t* rows
         size_t n
+        bint prefetches
 
     ctypedef struct ScreenedNode:
         int n_rows, min_rows, n_targets, first_scored, n_scored
@@ -45,6 +53,10 @@ cdef extern from "_simd/kernels.h" nogil:  # The header documents everything her
 
     ctypedef struct Kernels:  # Being extern, the functions are noexcept.
         bint is_vectorized
+        int (*tag_whole)(const float*, size_t, int32_t*, uint8_t*) nogil
+        int (*find_cells)(const Grid*, const double*, size_t, uint16_t*) nogil
+        void (*look_up)(const uint8_t*, const uint16_t*, size_t, uint8_t*) nogil
+        void (*transpose)(const uint8_t**, size_t, size_t, uint8_t*, size_t) nogil
         void (*number_rows)(const uint8_t*, size_t, uint32_t, uint32_t*) nogil
         void (*partition_rows)(uint32_t*, size_t, const uint8_t*, uint32_t*) nogil
         size_t (*partition_indices)(const uint32_t*, size_t, const Renumbering*, uint32_t*, uint32_t*) nogil
@@ -57,7 +69,7 @@ cdef extern from "_simd/kernels.h" nogil:  # The header documents everything her
         void (*add_rows)(const LaneGroup*, size_t, const LaneRows*, const uint32_t*, size_t, uint32_t*) nogil
         void (*find_ranges)(const LaneRows*, const uint8_t*, uint8_t*, uint8_t*) nogil
         void (*find_extremes)(const LaneRows*, const uint8_t*, const uint8_t*, uint32_t*) nogil
-        void (*add_wide_rows)(const LaneRows*, const uint32_t*, size_t, uint32_t*) nogil
+        void (*add_wide_rows)(const LaneGroup*, size_t, const LaneRows*, const uint32_t*, size_t, uint32_t*) nogil
         void (*sum_bins)(const ScreenedNode*, const LaneGroup*, const uint32_t**, size_t, LeftSums*) nogil
         void (*sum_sorted)(const ScreenedNode*, const LaneGroup*, const LaneRows*, const int32_t*, LeftSums*) nogil
         void (*bound_lanes)(ScreenedNode*, const LaneGroup*, LeftSums*, LaneBounds*, int32_t*) nogil

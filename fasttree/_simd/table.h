@@ -2,6 +2,7 @@
    To add a set, define the operations of portable.h, compile them as portable.c does, and list the new
    table in kernels.h and kernels.pyx. */
 #include "../_core/platform.h"
+#include "coding.h"
 #include "partition.h"
 #include "search.h"
 #include "sorting.h"
@@ -11,7 +12,8 @@
 
 static const Kernels *prepare_kernels(void) {
     static const Kernels table = {
-        IS_VECTORIZED, number_rows, partition_rows, partition_indices, partition_codes, count_blocks, find_codes,
+        IS_VECTORIZED, tag_whole, find_cells, look_up, transpose,
+        number_rows, partition_rows, partition_indices, partition_codes, count_blocks, find_codes,
         sum_below, next_code, sort_lanes, add_rows, find_ranges, find_extremes, add_wide_rows, sum_bins, sum_sorted, bound_lanes,
         highest_edge, find_keys,
     };
