@@ -33,7 +33,7 @@ cdef enum:
     MAX_COLUMNS_AT_ONCE = 32  # A tile of so many columns, and their coders' tables, stay in the cache.
     TASK_ROWS = 16384
     # Every large node bounds every value of the wide columns, so those are limited.
-    MAX_WIDE_VALUES = 8192
+    MAX_WIDE_VALUES = 8192  # Each has over 256, so there are fewer than MAX_WIDE_COLUMNS.
     ROWS_PER_WIDE_VALUE = 16
 
 
@@ -191,12 +191,13 @@ cdef void set_lane(LaneGroup* groups, Py_ssize_t lane, const Dictionary* diction
     """Describe a lane to its group. The lanes of a group must be set in order, from its first."""
     cdef LaneGroup* group = &groups[lane // LANES]
     cdef Py_ssize_t word
-    lane %= LANES
-    if lane == 0:
+    if lane % LANES == 0:
+        group.place = lane
         group.n_codes = group.has_missing = group.is_coarse = group.is_wide = 0
         memset(group.missing, 0, LANES * sizeof(int32_t))
         for word in range(FEW_BINS - 1):
             memset(group.limits[word], word, LANES)
+    lane %= LANES
     group.n_lanes, group.missing[lane] = lane + 1, dictionary.n_known
     group.n_codes = max(group.n_codes, count_codes(dictionary))
     group.has_missing |= dictionary.has_missing

@@ -74,10 +74,11 @@ cdef inline double value_of(const ColumnView* column, Py_ssize_t row) noexcept n
 cdef inline void prefetch_cells(
     const ColumnView* columns, Py_ssize_t n_columns, const int32_t* rows, Py_ssize_t n_rows
 ) noexcept nogil:
-    """Start fetching both ends of some rows, if each row's cells lie side by side within four cache lines."""
+    """Start fetching some rows, if each row's cells lie side by side within four cache lines."""
     cdef const ColumnView* last = columns + n_columns - 1
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, line
     if columns.rows == NULL and last.rows == NULL and <size_t>last.cells - <size_t>columns.cells < 256:
         for i in range(n_rows):
-            prefetch(columns.cells + rows[i] * columns.stride)
+            for line in range((last.cells - columns.cells + 63) // 64):
+                prefetch(columns.cells + rows[i] * columns.stride + 64 * line)
             prefetch(last.cells + rows[i] * last.stride)

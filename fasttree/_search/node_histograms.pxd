@@ -12,14 +12,14 @@ cdef struct Lanes:
     LaneGroup* groups
     const int32_t* indices  # each lane's index among the node's segments
     Py_ssize_t n_groups
-    Py_ssize_t first        # where they start in a row of codes; -1 if they are scattered, and must be gathered
+    bint are_scattered      # They do not lie side by side in a row of codes, and must be gathered.
 
 
 cdef struct Histograms:
     # A histogram of some lanes for each class of a node, or each output. They follow the struct in memory.
     Rounding rounding
     double loss  # the real loss of the node for which the rounding was chosen
-    Py_ssize_t n_targets, n_fields, size
+    Py_ssize_t n_targets, n_fields
     int32_t[MAX_SCREENED_TARGETS] labels
     uint32_t* bins[MAX_SCREENED_TARGETS]
 
@@ -42,12 +42,11 @@ cdef inline Py_ssize_t count_fields(Targets targets, const Node* node) noexcept 
 
 
 cdef inline Lanes all_lanes(const Node* node) noexcept nogil:
-    return Lanes(node.codes.counted_groups, node.codes.counted_indices, node.codes.n_counted_groups, 0)
+    return Lanes(node.codes.counted_groups, node.codes.counted_indices, node.codes.n_counted_groups, False)
 
 
-cdef inline Py_ssize_t count_bins(const Lanes* lanes, Py_ssize_t n_groups) noexcept nogil:
-    """The bins of the first `n_groups`."""
+cdef inline Py_ssize_t count_bins(const LaneGroup* groups, Py_ssize_t n_groups) noexcept nogil:
     cdef Py_ssize_t group, n_codes = 0
     for group in range(n_groups):
-        n_codes += lanes.groups[group].n_codes
+        n_codes += groups[group].n_codes
     return LANES * n_codes

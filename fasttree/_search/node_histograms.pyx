@@ -22,7 +22,7 @@ cdef int32_t[TILE_OF_ROWS] IN_ORDER = list(range(TILE_OF_ROWS))
 
 
 cdef size_t histograms_size(const Lanes* lanes, Py_ssize_t n_targets, Py_ssize_t n_fields) noexcept nogil:
-    return sizeof(Histograms) + 64 + 4 * n_targets * n_fields * count_bins(lanes, lanes.n_groups)
+    return sizeof(Histograms) + 64 + 4 * n_targets * n_fields * count_bins(lanes.groups, lanes.n_groups)
 
 
 cdef bint keeps_histograms(Context context, const Node* node, Py_ssize_t n_targets, Py_ssize_t n_fields) noexcept nogil:
@@ -33,7 +33,7 @@ cdef bint keeps_histograms(Context context, const Node* node, Py_ssize_t n_targe
     cdef Lanes lanes = all_lanes(node)
     cdef double bytes_per_code = 1 if context.params.max_leaves else 4
     return context.tuning.subtract_histograms and node.n > context.tuning.max_packed_rows and (
-        4.0 * n_targets * n_fields * count_bins(&lanes, lanes.n_groups) <= bytes_per_code * node.n * max(node.codes.n_ordered, 32)
+        4.0 * n_targets * n_fields * count_bins(lanes.groups, lanes.n_groups) <= bytes_per_code * node.n * max(node.codes.n_ordered, 32)
     )
 
 
@@ -47,8 +47,8 @@ cdef int count_node(
     histograms.loss, histograms.n_targets = stats.loss * stats.gain_unit, stats.n_targets
     for k in range(stats.n_targets):
         histograms.labels[k] = stats.labels[k] if stats.is_classification else k
-    clear(histograms, lanes, count_fields(targets, node))
-    return add_node(histograms, context, targets, node, lanes, 1, on_threads)
+    lay_out(histograms, lanes, count_fields(targets, node))
+    return add_node(histograms, NULL, context, targets, node, lanes, 1, on_threads)
 
 
 cdef int hand_down(Context context, Targets targets, Node* parent, Node* left, Node* right, bint on_threads) except -1 nogil:
@@ -64,13 +64,14 @@ cdef int hand_down(Context context, Targets targets, Node* parent, Node* left, N
     larger.histograms, parent.histograms = histograms, NULL
     cdef Py_ssize_t n_targets = count_targets(targets, smaller, NULL)
     if not smaller.n_segments or not keeps_histograms(context, smaller, n_targets, n_fields):
-        return add_node(histograms, context, targets, smaller, &lanes, -1, on_threads)
+        return add_node(histograms, NULL, context, targets, smaller, &lanes, -1, on_threads)
     cdef Histograms* own = <Histograms*>allocate(histograms_size(&lanes, n_targets, n_fields), 1)
     smaller.histograms, own.rounding, own.loss = own, histograms.rounding, histograms.loss
     own.rounding.errors, own.n_targets = Errors(0, 0), count_targets(targets, smaller, own.labels)
-    clear(own, &lanes, n_fields)
-    add_node(own, context, targets, smaller, &lanes, 1, on_threads)
-    subtract(histograms, own)
+    lay_out(own, &lanes, n_fields)
+    add_node(own, histograms, context, targets, smaller, &lanes, 1, on_threads)
+    histograms.rounding.errors.inverse_weights -= own.rounding.errors.inverse_weights
+    histograms.rounding.errors.weight_errors -= own.rounding.errors.weight_errors
     return 0
 
 
@@ -79,11 +80,11 @@ cdef LaneRows lane_rows(
 ) noexcept nogil:
     """A tile of rows in the GROUPS_AT_ONCE from `first` on: where they lie, or else gathered into `tile`."""
     cdef const int32_t* rows = node.code_rows + start
-    cdef const uint8_t* codes = node.codes.by_row + max(lanes.first, 0) + first * LANES
+    cdef const uint8_t* codes = node.codes.by_row + lanes.groups[first].place
     cdef Py_ssize_t i, lane, stride = node.codes.stride
     cdef Py_ssize_t n_lanes = (lanes.n_groups - 1) * LANES + lanes.groups[lanes.n_groups - 1].n_lanes
     cdef Strided column
-    if lanes.first >= 0:
+    if not lanes.are_scattered:
         return LaneRows(codes, stride, rows, n, not node.codes.is_packed)
     for lane in range(min(n_lanes - first * LANES, GROUPS_AT_ONCE * LANES)):
         column = column_codes(node, lanes.indices[first * LANES + lane], n_lanes)
@@ -104,11 +105,10 @@ cdef Py_ssize_t count_targets(Targets targets, const Node* node, int32_t* labels
     return k
 
 
-cdef void clear(Histograms* histograms, const Lanes* lanes, Py_ssize_t n_fields) noexcept nogil:
+cdef void lay_out(Histograms* histograms, const Lanes* lanes, Py_ssize_t n_fields) noexcept nogil:
     cdef uint32_t* bins = <uint32_t*>((<uintptr_t>(histograms + 1) + 63) // 64 * 64)
-    cdef Py_ssize_t k, size = n_fields * count_bins(lanes, lanes.n_groups)
-    histograms.n_fields, histograms.size = n_fields, size
-    memset(bins, 0, 4 * histograms.n_targets * size)
+    cdef Py_ssize_t k, size = n_fields * count_bins(lanes.groups, lanes.n_groups)
+    histograms.n_fields = n_fields
     for k in range(histograms.n_targets):
         histograms.bins[k] = bins + k * size
 
@@ -120,42 +120,29 @@ cdef inline uint32_t* bins_of(const Histograms* histograms, int32_t label) noexc
     return histograms.bins[k]
 
 
-cdef void subtract(Histograms* whole, const Histograms* part) noexcept nogil:
-    cdef Py_ssize_t i, k, size = part.size
-    cdef uint32_t* bins
-    cdef const uint32_t* removed
-    whole.rounding.errors.inverse_weights -= part.rounding.errors.inverse_weights
-    whole.rounding.errors.weight_errors -= part.rounding.errors.weight_errors
-    for k in range(part.n_targets):
-        bins, removed = bins_of(whole, part.labels[k]), part.bins[k]
-        for i in range(size):
-            bins[i] -= removed[i]
-
-
 cdef struct Addition:
     Histograms* histograms
+    Histograms* whole  # Unless this is NULL, the rows are then subtracted from it.
     void* context
     void* targets
     const Node* node
     const Lanes* lanes
-    int sign
-    # A task has this many narrow groups, unless it is the last. Those after them are wide, and go to the last task.
-    Py_ssize_t n_at_once, n_narrow, n_tasks
+    int sign           # With -1 the rows are removed, and otherwise they are counted afresh.
+    Py_ssize_t n_at_once, n_tasks  # Each task has this many groups, except that the last has all the wide ones too.
 
 
 cdef int add_node(
-    Histograms* histograms, Context context, Targets targets, const Node* node, const Lanes* lanes, int sign,
+    Histograms* histograms, Histograms* whole, Context context, Targets targets, const Node* node, const Lanes* lanes, int sign,
     bint on_threads,
 ) except -1 nogil:
-    """Add a node's rows, or with `sign` -1 remove them."""
-    cdef Addition job = Addition(histograms, <void*>context, <void*>targets, node, lanes, sign, GROUPS_AT_ONCE, lanes.n_groups, 1)
-    cdef Py_ssize_t task
-    while job.n_narrow and lanes.groups[job.n_narrow - 1].is_wide:
-        job.n_narrow -= 1
+    cdef Addition job = Addition(histograms, whole, <void*>context, <void*>targets, node, lanes, sign, GROUPS_AT_ONCE, 1)
+    cdef Py_ssize_t task, n_narrow = lanes.n_groups
+    while n_narrow and lanes.groups[n_narrow - 1].is_wide:
+        n_narrow -= 1
     on_threads = on_threads and is_worth_threads(context, node.n, LANES * lanes.n_groups)
     if on_threads:
-        job.n_at_once = min(max((job.n_narrow + context.pool.size - 1) // context.pool.size, 1), job.n_at_once)
-    job.n_tasks = max((job.n_narrow + job.n_at_once - 1) // job.n_at_once + (on_threads and job.n_narrow < lanes.n_groups), 1)
+        job.n_at_once = min(max((n_narrow + context.pool.size - 1) // context.pool.size, 1), job.n_at_once)
+    job.n_tasks = max((n_narrow + job.n_at_once - 1) // job.n_at_once, 1)
     if on_threads:
         return context.pool.run(add_groups, &job, job.n_tasks)
     for task in range(job.n_tasks):
@@ -164,44 +151,43 @@ cdef int add_node(
 
 
 cdef int add_groups(void* job, int thread, Py_ssize_t task) except -1 nogil:
-    return add_tiles(<Addition*>job, <Context>(<Addition*>job).context, <Targets>(<Addition*>job).targets, task)
+    return add_targets(<Addition*>job, <Context>(<Addition*>job).context, <Targets>(<Addition*>job).targets, task)
 
 
-cdef int add_tiles(const Addition* job, Context context, Targets targets, Py_ssize_t task) except -1 nogil:
-    """Add all the rows to some groups, class by class or output by output."""
+cdef int add_targets(const Addition* job, Context context, Targets targets, Py_ssize_t task) except -1 nogil:
+    """Do some groups for each class or output in turn, so that their bins stay in the cache from start to end."""
     cdef Histograms* histograms = job.histograms
     cdef const Node* node = job.node
-    cdef const Lanes* lanes = job.lanes
     cdef uint32_t[4 * TILE_OF_ROWS] entries
     cdef uint8_t[GROUPS_AT_ONCE * LANES * TILE_OF_ROWS] tile
-    cdef Py_ssize_t n, output, start, stop, first = min(task * job.n_at_once, job.n_narrow), n_fields = histograms.n_fields
-    cdef Py_ssize_t offset = n_fields * count_bins(lanes, first)
+    cdef Py_ssize_t i, n, label, output = 0, start = 0, stop, first = task * job.n_at_once, n_fields = histograms.n_fields
+    cdef Py_ssize_t n_groups = job.n_at_once if task < job.n_tasks - 1 else job.lanes.n_groups - first
+    cdef Py_ssize_t offset = n_fields * count_bins(job.lanes.groups, first), size = n_fields * count_bins(job.lanes.groups + first, n_groups)
     cdef Errors ignored = Errors(0, 0)
     cdef int64_t work_done = 0
     cdef LaneRows rows
     cdef uint32_t* bins
-    cdef Py_ssize_t n_narrow = min(job.n_at_once, job.n_narrow - first)
-    cdef Py_ssize_t n_wide = lanes.n_groups - job.n_narrow if task == job.n_tasks - 1 else 0
-    for output in range(targets.n_outputs):
-        start, stop = 0, 0 if targets.n_classes else node.n
-        while start < node.n:
-            if start == stop:
-                stop = end_of_class(node, targets.labels, start)
+    cdef uint32_t* whole
+    while output < targets.n_outputs:
+        label = targets.labels[node.rows[start]] if targets.n_classes else output
+        stop = end_of_class(node, targets.labels, start) if targets.n_classes else node.n
+        bins = bins_of(histograms, label) + offset
+        if job.sign > 0:
+            memset(bins, 0, size * sizeof(uint32_t))
+        while start < stop:
             n = min(stop - start, <Py_ssize_t>TILE_OF_ROWS)
-            bins = bins_of(histograms, targets.labels[node.rows[start]] if targets.n_classes else output) + offset
             write_entries(
                 &histograms.rounding, targets, node, start, n, output, job.sign, entries,
                 &histograms.rounding.errors if task == 0 and output == 0 else &ignored,
             )
-            if n_narrow:
-                rows = lane_rows(node, lanes, first, start, n, tile)
-                context.kernels.add_rows(lanes.groups + first, n_narrow, &rows, entries, n_fields, bins)
-            if n_wide:
-                rows = LaneRows(
-                    node.codes.by_row + lanes.groups[job.n_narrow].place, node.codes.stride, node.code_rows + start, n, not n_narrow
-                )
-                bins += n_fields * count_bins(lanes, job.n_narrow) - offset
-                context.kernels.add_wide_rows(lanes.groups + job.n_narrow, n_wide, &rows, entries, n_fields, bins)
-            check_interrupt(context.pool, &work_done, n * LANES * job.n_at_once)
+            rows = lane_rows(node, job.lanes, first, start, n, tile)
+            context.kernels.add_rows(job.lanes.groups + first, n_groups, &rows, entries, n_fields, bins)
+            check_interrupt(context.pool, &work_done, n * LANES * n_groups)
             start += n
+        if job.whole != NULL:
+            whole = bins_of(job.whole, label) + offset
+            for i in range(size):
+                whole[i] -= bins[i]
+        if start == node.n:
+            start, output = 0, output + 1
     return 0

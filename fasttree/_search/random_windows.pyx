@@ -35,7 +35,8 @@ cdef LaneGroup* windows_for(Context context, const NodeSearch* search, const Lan
     for g in range(lanes.n_groups):
         groups[g].n_lanes, groups[g].n_codes = lanes.groups[g].n_lanes, FEW_BINS - (not lanes.groups[g].has_missing)
         groups[g].has_missing, groups[g].is_coarse = lanes.groups[g].has_missing, lanes.groups[g].is_coarse
-        groups[g].is_wide, n_lanes = False, n_lanes + groups[g].n_lanes
+        groups[g].is_wide, groups[g].place = False, lanes.groups[g].place
+        n_lanes = n_lanes + groups[g].n_lanes
         for i in range(LANES):
             groups[g].missing[i] = FEW_BINS - 1
     ranges.first = 0

@@ -18,7 +18,7 @@ from fasttree._core.memory cimport allocate, reserve
 from fasttree._core.thread_pool cimport check_interrupt
 from fasttree._search.context cimport SCREEN_COLUMNS, SORT_LANES, WIDEN_COLUMNS, Context, count_use
 from fasttree._search.node_histograms cimport (
-    Histograms, Lanes, all_lanes, count_bins, count_fields, count_node, histograms_size, keeps_histograms,
+    Histograms, Lanes, all_lanes, count_fields, count_node, histograms_size, keeps_histograms,
     lane_rows,
 )
 from fasttree._search.random_windows cimport windows_for
@@ -34,6 +34,7 @@ from fasttree._simd.kernels cimport (
 cdef enum:
     MAX_SCRATCH = 1 << 18  # Histograms that a node does not keep are made this many bytes at a time, or so.
 
+cdef double DEVIANCE_SHARE = 0.95  # A deviance usually gains this much of its bound.
 cdef double MAX_LOSS_RATIO = 64  # A node rounds its rows afresh once its loss has fallen by this factor,
 cdef double MAX_WEIGHTED_LOSS_RATIO = 12  # or sooner with weights, whose rounding costs a bound more.
 
@@ -95,6 +96,8 @@ cdef class Screen:
         cdef int32_t highest = self.context.kernels.highest_edge(self.bounds, self.lanes.n_groups) & ~CUT_BITS
         cdef float bound
         memcpy(&bound, &highest, 4)
+        if self.screened.power and not self.screened.entropy:
+            bound *= DEVIANCE_SHARE
         return key_of_root(sqrt(max(bound - self.conversion.excess, 0.0)) * (1 - 3 * self.conversion.margin) - 3 * self.conversion.error)
 
     cdef int32_t key_of(self, double gain) noexcept nogil:
@@ -176,7 +179,7 @@ cdef inline int choose_lanes(Screen self, const int32_t* drawn, Py_ssize_t n_dra
             set_lane(groups, n, node.segments[drawn[i]].dictionary)
             indices[n] = drawn[i]
             n += 1
-    self.lanes, self.n_lanes = Lanes(groups, indices, (n + LANES - 1) // LANES, -1), n
+    self.lanes, self.n_lanes = Lanes(groups, indices, (n + LANES - 1) // LANES, True), n
     return 0
 
 
@@ -241,7 +244,6 @@ cdef int bound_by_scratch_histograms(Screen self, Py_ssize_t n_fields) except -1
     while first < self.lanes.n_groups:
         some.groups, some.indices = self.lanes.groups + first, self.lanes.indices + first * LANES
         some.n_groups = min(n_at_once, self.lanes.n_groups - first)
-        some.first = -1 if self.lanes.first < 0 else first * LANES
         histograms = <Histograms*>reserve(&self.histogram_buffer, histograms_size(&some, stats.n_targets, n_fields), 1)
         count_node(histograms, self.context, self.targets, self.search.node, stats, &some, self.has_helpers)
         bound_histograms(self, histograms, first, some.n_groups)

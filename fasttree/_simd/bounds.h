@@ -24,7 +24,7 @@ typedef struct {
 
 /* What is known of one cut, in each lane. The weights w and v of its sides are shares of the node's. */
 typedef struct {
-    Vector w, v, bound;
+    Vector w, v, bound, d; /* d is the last target's, and its sign says which side has the higher mean. */
 } Sides;
 
 /* The sum of the rows between two cuts. */
@@ -50,13 +50,13 @@ INLINE Vector factor_of(const Terms *terms, int k) {
 
 /* Both products in d = x v - z w are exact to a few roundings, as the sides' sums are subtracted as integers. */
 INLINE Sides sides_of(const Terms *terms, size_t cut) {
-    Vector w = weight_between(terms, 0, cut, 1), v = weight_between(terms, cut, terms->all, 0), squares = splat_f32(0);
+    Vector w = weight_between(terms, 0, cut, 1), v = weight_between(terms, cut, terms->all, 0), squares = splat_f32(0), d = squares;
     for (int k = 0; k < (terms->is.is_scalar ? 1 : terms->node->n_scored); k++) {
         const Vector x = to_f32(load(terms->first[k].sums[cut])), z = between(terms->first[k].sums, cut, terms->all);
-        const Vector d = mul_f32(sub_f32(mul_f32(x, v), mul_f32(z, w)), factor_of(terms, k));
+        d = mul_f32(sub_f32(mul_f32(x, v), mul_f32(z, w)), factor_of(terms, k));
         squares = terms->is.is_scalar ? mul_f32(d, d) : add_f32(squares, mul_f32(d, d));
     }
-    return (Sides){w, v, div_f32(squares, max_i32(mul_f32(w, v), splat_f32(1e-30f)))};
+    return (Sides){w, v, div_f32(squares, max_i32(mul_f32(w, v), splat_f32(1e-30f))), d};
 }
 
 INLINE Vector is_refused(const Terms *terms, size_t cut) {
@@ -64,16 +64,37 @@ INLINE Vector is_refused(const Terms *terms, size_t cut) {
     return bit_or(greater_i32(terms->fewest, rows), greater_i32(rows, terms->most));
 }
 
-/* Under a deviance of power p, B is Pearson's statistic. If no side's mean is more than a share t below the
-   node's, the gain is at most B times 1/2 + p t / 6 + p (p + 1) t^2 / 24 + ..., in which no coefficient after
-   the first exceeds p / 6. A side of weight w differs from the node by sqrt(B (1 - w) / w) standard deviations. */
-INLINE Vector bound_deviance(const ScreenedNode *node, Vector bound, Vector lighter_side) {
-    const Vector one = splat_f32(1), root = add_f32(sqrt_f32(bound), splat_f32(node->error));
-    const Vector root_w = max_i32(sub_f32(sqrt_f32(lighter_side), splat_f32(node->weight_error)), splat_f32(1e-15f));
-    const Vector odds = sqrt_f32(max_i32(sub_f32(one, mul_f32(root_w, root_w)), splat_f32(0)));
-    const Vector t = mul_f32(mul_f32(root, splat_f32(node->variation)), odds); /* This is t times root_w. */
+/* Under a deviance of power p, B is Pearson's statistic, of which a side of weight w has the share 1 - w. Its mean
+   differs from the node's by sqrt(B (1 - w) / w) standard deviations. If it is lower by the share t, the side gains
+   its part of B times 1/2 + p t / 6 + p (p + 1) t^2 / 24 + ..., where no later coefficient exceeds p / 6.
+
+   `root` is that of B, plus its error. The weight is taken to be as low as its error allows. */
+INLINE Vector ratio_below(const ScreenedNode *node, Vector root, Vector weight) {
+    const Vector root_w = max_i32(sub_f32(sqrt_f32(weight), splat_f32(node->weight_error)), splat_f32(1e-15f));
+    const Vector root_v = sqrt_f32(max_i32(sub_f32(splat_f32(1), mul_f32(root_w, root_w)), splat_f32(1e-30f)));
+    const Vector t = mul_f32(mul_f32(root, splat_f32(node->variation)), root_v); /* This is t times root_w. */
     const Vector series = div_f32(mul_f32(t, splat_f32(node->power / 6)), max_i32(sub_f32(root_w, t), splat_f32(1e-30f)));
-    return mul_f32(mul_f32(root, root), min_i32(add_f32(series, splat_f32(0.5f)), splat_f32(node->max_ratio)));
+    return min_i32(add_f32(series, splat_f32(0.5f)), splat_f32(node->max_ratio));
+}
+
+INLINE Vector bound_deviance(const ScreenedNode *node, Vector bound, Vector lighter_side) {
+    const Vector root = add_f32(sqrt_f32(bound), splat_f32(node->error));
+    return mul_f32(mul_f32(root, root), ratio_below(node, root, lighter_side));
+}
+
+/* With one output, one side's mean is higher, by a share t. As ln r <= (r - 1) (r + 5) / (4 r + 2), that side gains
+   at most its part of B times (t + 3) / (4 t + 6), which is under 1/2. Its weight is taken to be as high as its error
+   allows. If the error could make it the other side, B is under four times the error's square, and the result is
+   raised to what that could gain. */
+INLINE Vector bound_one_deviance(const ScreenedNode *node, Sides sides) {
+    const Vector one = splat_f32(1), is_left = greater_i32(sides.d, splat_i32(0));
+    const Vector root = add_f32(sqrt_f32(sides.bound), splat_f32(node->error));
+    const Vector root_w = min_i32(add_f32(sqrt_f32(blend(is_left, sides.w, sides.v)), splat_f32(node->weight_error + 1e-6f)), one);
+    const Vector w = mul_f32(root_w, root_w), v = sub_f32(one, w);
+    const Vector t = mul_f32(mul_f32(root, splat_f32(node->variation * 0.999f)), sqrt_f32(v)); /* times root_w */
+    const Vector above = div_f32(add_f32(t, mul_f32(root_w, splat_f32(3))), add_f32(mul_f32(t, splat_f32(4)), mul_f32(root_w, splat_f32(6))));
+    const Vector ratio = add_f32(mul_f32(v, above), mul_f32(w, ratio_below(node, root, blend(is_left, sides.v, sides.w))));
+    return max_i32(mul_f32(mul_f32(root, root), ratio), splat_f32(4 * node->error * node->error * node->max_ratio));
 }
 
 /* x ln x for x >= 0, to within 2e-5 x and float32's rounding. With x = 2^e m and m in [1, 2), a polynomial in
@@ -140,6 +161,13 @@ INLINE Vector has_cut_inside(const Terms *terms, size_t start, size_t stop) {
                    greater_i32(terms->most, load(terms->left->rows[start])));
 }
 
+INLINE int32_t highest_key(Vector keys) {
+    int32_t lanes[LANES];
+    keys = max_i32(even_lanes(keys, keys), odd_lanes(keys, keys));
+    store(lanes, max_i32(even_lanes(keys, keys), odd_lanes(keys, keys)));
+    return lanes[0] > lanes[4] ? lanes[0] : lanes[4];
+}
+
 typedef struct {
     Vector top, second, edge;
 } Keys;
@@ -149,13 +177,14 @@ typedef struct {
 INLINE void bound_cuts(const Terms *terms, const LaneGroup *group, size_t start, size_t stop, Vector marks,
                        Vector enough, Keys *keys, int32_t (*by_code)[LANES], int is_second_side) {
     const ScreenedNode *node = terms->node;
-    Sides before = {marks, marks, marks};
+    Sides before = {marks, marks, marks, marks};
     if (terms->is.is_coarse) before = sides_of(terms, start);
     for (size_t cut = start + 1; cut <= stop; cut++) {
         const Vector code = bit_or(load(terms->left->codes[cut]), marks);
         const Sides sides = sides_of(terms, cut);
         Vector refused = is_refused(terms, cut), bound = sides.bound, is_open = splat_i32(0);
-        if (terms->is.is_deviance && (terms->is.is_coarse || !node->entropy))
+        if (terms->is.is_deviance && terms->is.is_scalar && !node->entropy) bound = bound_one_deviance(node, sides);
+        else if (terms->is.is_deviance && (terms->is.is_coarse || !node->entropy))
             bound = bound_deviance(node, bound, min_i32(sides.w, sides.v));
         Vector edge = bound;
         if (terms->is.is_coarse) {
@@ -163,16 +192,17 @@ INLINE void bound_cuts(const Terms *terms, const LaneGroup *group, size_t start,
             is_open = bit_and(greater_i32(splat_i32(0), spread), has_cut_inside(terms, cut - 1, cut));
             bound = blend(is_open, bound_inside(terms, cut - 1, cut, before, sides), bound);
             before = sides;
-            if (terms->is.is_deviance) edge = mul_f32(sides.bound, splat_f32(0.45f)); /* It gains about half of B. */
+            if (terms->is.is_deviance && (node->entropy || !terms->is.is_scalar)) edge = mul_f32(sides.bound, splat_f32(0.45f)); /* It gains about half of B. */
         }
         const Vector no_cut = bit_or(code, bit_clear(refused, is_open));
         /* A cut that is well behind another is not worth its logarithms. Two classes gain most inside a bin where
            all of its rows of one class go left, and none of the other. */
         if (terms->is.is_deviance && node->entropy && (terms->is.is_scalar || !terms->is.is_coarse) &&
-            top_bits_i32(greater_i32(bit_or(bound, no_cut), max_i32(keys->top, enough)))) {
+            top_bits_i32(greater_i32(bit_or(bound, no_cut), enough))) {
             edge = entropy_gain(terms, cut, cut, cut, cut);
             if (!terms->is.is_coarse) bound = min_i32(bound, edge);
             else bound = min_i32(bound, blend(is_open, max_i32(entropy_gain(terms, cut, cut - 1, cut, cut - 1), entropy_gain(terms, cut - 1, cut, cut - 1, cut)), edge));
+            enough = max_i32(enough, mul_f32(splat_i32(highest_key(max_i32(bit_or(min_i32(edge, bound), bit_or(refused, code)), enough))), splat_f32(NEARLY_HIGHEST)));
         }
         const Vector key = bit_or(bit_clear(bound, splat_i32(CUT_BITS)), no_cut);
         if (terms->is.is_coarse) {
@@ -182,13 +212,6 @@ INLINE void bound_cuts(const Terms *terms, const LaneGroup *group, size_t start,
         keys->second = max_i32(keys->second, min_i32(keys->top, key));
         keys->top = max_i32(keys->top, key);
     }
-}
-
-INLINE int32_t highest_key(Vector keys) {
-    int32_t lanes[LANES];
-    keys = max_i32(even_lanes(keys, keys), odd_lanes(keys, keys));
-    store(lanes, max_i32(even_lanes(keys, keys), odd_lanes(keys, keys)));
-    return lanes[0] > lanes[4] ? lanes[0] : lanes[4];
 }
 
 /* Some cuts have these bounds, so one that is well below them will not be scanned. */

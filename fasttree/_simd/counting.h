@@ -1,7 +1,5 @@
 /* Adds a tile of rows to the histograms of up to GROUPS_AT_ONCE groups. */
 
-enum { ROWS_AHEAD = 16 };
-
 INLINE const uint8_t *codes_of(const LaneRows *rows, size_t i) {
     return rows->codes + (size_t)rows->rows[i] * rows->stride;
 }
@@ -13,58 +11,48 @@ INLINE void add_entry(uint32_t *bin, const uint32_t *entry, const size_t n_field
     memcpy(bin, sum, n_fields * sizeof *sum);
 }
 
-INLINE uint64_t eight_bytes(const uint8_t *bytes) {
-    uint64_t word;
-    memcpy(&word, bytes, sizeof word);
-    return word;
-}
-
-/* Adds rows to the bins of some byte codes; or if there are `wide_bins`, of a wide code for each of those. A row's
-   codes are read before the stores of the row before. Where a processor lets no load pass a store whose address is
-   unknown, each row would otherwise wait for the last. */
-INLINE void add_fields(const LaneRows rows, const uint32_t *entries, uint32_t *bins, uint32_t *const *wide_bins,
-                       const size_t n_fields, const size_t n_lanes) {
-    uint64_t gathered[TILE_OF_ROWS + 1];
-    uint32_t entry[4] = {entries[0]};
-    size_t n_gathered = 0;
-    for (size_t start = 0; start < rows.n; start += ROWS_AHEAD) {
-        const size_t stop = start + ROWS_AHEAD < rows.n ? start + ROWS_AHEAD : rows.n;
-        for (; n_gathered < stop; n_gathered++) gathered[n_gathered] = eight_bytes(codes_of(&rows, n_gathered));
-        for (size_t i = stop; rows.prefetches && i < stop + ROWS_AHEAD && i < rows.n; i++) ft_prefetch(codes_of(&rows, i));
-        uint64_t next = gathered[start];
-        gathered[stop] = 0;
-        for (size_t i = start; i < stop; i++) {
-            const uint64_t codes = next;
-            next = gathered[i + 1];
-            if (n_fields > 1) memcpy(entry, entries + i * n_fields, n_fields * sizeof *entry);
-            for (size_t lane = 0; lane < (wide_bins ? 4 : LANES); lane++) {
-                if (lane == n_lanes) break;
-                if (wide_bins) add_entry(wide_bins[lane] + (codes >> 16 * lane & 65535) * n_fields, entry, n_fields);
-                else add_entry(bins + (codes >> 8 * lane & 255) * LANES * n_fields + place_of(lane, n_fields), entry, n_fields);
+/* Works out the places of a batch of rows' bins before it adds to any. Where a processor lets no load pass a store
+   whose address is unknown, each row would otherwise wait for the last. All of a row's lanes are added together, so
+   that a run of rows with one code need not wait for its bin either. */
+INLINE void add_by_storing(const LaneGroup *groups, size_t n_groups, const LaneRows rows, const uint32_t *entries,
+                           uint32_t *bins, const size_t n_fields) {
+    enum { BATCH = 32, MAX_WIDTH = GROUPS_AT_ONCE * LANES + MAX_WIDE_COLUMNS };
+    uint32_t places[BATCH * MAX_WIDTH + LANES], entry[4] = {entries[0]}, own_places[LANES];
+    size_t width = 0;
+    for (size_t lane = 0; lane < LANES; lane++) own_places[lane] = (uint32_t)place_of(lane, n_fields);
+    for (size_t g = 0; g < n_groups; g++) width += groups[g].is_wide ? 1 : groups[g].n_codes > FEW_BINS ? groups[g].n_lanes : 0;
+    for (size_t start = 0; width && start < rows.n; start += BATCH) {
+        const size_t n = rows.n - start < BATCH ? rows.n - start : BATCH;
+        const uint8_t *codes[BATCH];
+        for (size_t i = 0; i < n; i++) codes[i] = codes_of(&rows, start + i);
+        for (size_t i = start + BATCH; rows.prefetches && i < start + 2 * BATCH && i < rows.n; i++) ft_prefetch(codes_of(&rows, i) + 15);
+        uint32_t offset = 0, *column = places;
+        for (size_t g = 0; g < n_groups; offset += (uint32_t)(groups[g++].n_codes * LANES * n_fields)) {
+            if (groups[g].is_wide) {
+                const size_t place = groups[g].place - groups[0].place;
+                for (size_t i = 0; i < n; i++) {
+                    uint16_t code;
+                    memcpy(&code, codes[i] + place, sizeof code);
+                    column[i * MAX_WIDTH] = offset + code * (uint32_t)n_fields;
+                }
+                column++;
+            } else if (groups[g].n_codes > FEW_BINS) {
+                const Vector first = add_i32(splat_i32((int32_t)offset), load(own_places));
+                for (size_t i = 0; i < n; i++)
+                    store(column + i * MAX_WIDTH, add_i32(shift_up_i32(widen_u32(codes[i] + g * LANES), n_fields == 1 ? 3 : n_fields == 2 ? 4 : 5), first));
+                column += groups[g].n_lanes;
             }
         }
+        for (size_t i = 0; i < n; i++) {
+            const uint32_t *own = places + i * MAX_WIDTH, *end = own + width;
+            if (n_fields > 1) memcpy(entry, entries + (start + i) * n_fields, n_fields * sizeof *entry);
+            for (; own + 4 <= end; own += 4) {
+                const size_t four[4] = {own[0], own[1], own[2], own[3]};
+                for (int j = 0; j < 4; j++) add_entry(bins + four[j], entry, n_fields);
+            }
+            for (int j = 0; j < 3 && own + j < end; j++) add_entry(bins + own[j], entry, n_fields);
+        }
     }
-}
-
-/* Does what `add_rows` does for any number of wide groups, four at a time. */
-KERNEL void add_wide_rows(const LaneGroup *groups, size_t n_groups, const LaneRows *tile, const uint32_t *entries,
-                          size_t n_fields, uint32_t *bins) {
-    LaneRows rows = *tile;
-    for (size_t first = 0; first < n_groups; first += 4, rows.codes += 8, rows.prefetches = 0) {
-        const size_t n = n_groups - first < 4 ? n_groups - first : 4;
-        uint32_t *own[4] = {bins, bins, bins, bins};
-        for (size_t g = 0; g < n; bins += groups[first + g++].n_codes * LANES * n_fields) own[g] = bins;
-        if (n_fields == 1) add_fields(rows, entries, NULL, own, 1, n);
-        else if (n_fields == 2) add_fields(rows, entries, NULL, own, 2, n);
-        else add_fields(rows, entries, NULL, own, 4, n);
-    }
-}
-
-INLINE void add_by_storing(const LaneRows rows, const uint32_t *entries, uint32_t *bins, size_t n_fields,
-                           const size_t n_lanes) {
-    if (n_fields == 1) add_fields(rows, entries, bins, NULL, 1, n_lanes);
-    else if (n_fields == 2) add_fields(rows, entries, bins, NULL, 2, n_lanes);
-    else add_fields(rows, entries, bins, NULL, 4, n_lanes);
 }
 
 /* Adds one field to a group's bins, from its sums over the rows that do not exceed each limit, and over all. */
@@ -119,16 +107,19 @@ INLINE void count_by_comparing(const LaneGroup *groups, size_t n_groups, const L
 }
 
 /* Adds each row's entry of 1, 2 or 4 fields to its bin in each lane. With one field, all the rows have the first
-   entry, which is 1 or -1. Sums wrap around, so a negative entry removes a row. */
+   entry, which is 1 or -1. Sums wrap around, so a negative entry removes a row. There are up to GROUPS_AT_ONCE
+   groups, and then any wide ones, whose codes are at their own places. */
 KERNEL void add_rows(const LaneGroup *groups, size_t n_groups, const LaneRows *tile, const uint32_t *entries,
                      size_t n_fields, uint32_t *bins) {
     Vector counts[GROUPS_AT_ONCE][FEW_BINS];
     int is_counted = 0;
     LaneRows rows = *tile;
-    for (size_t g = 0; g < n_groups; bins += groups[g++].n_codes * LANES * n_fields, rows.codes += LANES, rows.prefetches = 0) {
-        if (groups[g].n_codes > FEW_BINS && groups[g].n_lanes == LANES) add_by_storing(rows, entries, bins, n_fields, LANES);
-        else if (groups[g].n_codes > FEW_BINS) add_by_storing(rows, entries, bins, n_fields, groups[g].n_lanes);
-        else if (n_fields > 1) add_by_comparing(groups + g, rows, entries, bins, n_fields);
+    if (n_fields == 1) add_by_storing(groups, n_groups, rows, entries, bins, 1);
+    else if (n_fields == 2) add_by_storing(groups, n_groups, rows, entries, bins, 2);
+    else add_by_storing(groups, n_groups, rows, entries, bins, 4);
+    for (size_t g = 0; g < n_groups; bins += groups[g++].n_codes * LANES * n_fields, rows.codes += LANES) {
+        if (groups[g].n_codes > FEW_BINS) continue;
+        if (n_fields > 1) add_by_comparing(groups + g, rows, entries, bins, n_fields);
         else {
             if (!is_counted++) count_by_comparing(groups, n_groups, *tile, counts);
             for (int j = 0; entries[0] != 1 && j < FEW_BINS; j++) counts[g][j] = sub_i32(splat_i32(0), counts[g][j]);

@@ -31,7 +31,7 @@ enum { MISSING_LEFT = 512, CUT_BITS = 1023 };
 
 /* One vector holds a row's codes in GROUPS_AT_ONCE groups. Rows are compared with the limits of FEW_BINS or
    fewer, which is quicker than a store to one of them. */
-enum { GROUPS_AT_ONCE = 4, FEW_BINS = 4, TILE_OF_ROWS = 1020 };
+enum { GROUPS_AT_ONCE = 4, FEW_BINS = 4, TILE_OF_ROWS = 1020, MAX_WIDE_COLUMNS = 32 };
 
 /* This is 1.5 * 2^23. The float32 numbers within 2^22 of it are the whole numbers, with consecutive bits. */
 enum { WHOLE_OFFSET = 12582912 };
@@ -59,7 +59,7 @@ typedef struct {
    column's code is 16 bits, and is its bin's place in the histogram. The very last bin is for its missing rows. */
 typedef struct {
     int n_lanes, n_codes, has_missing, is_coarse, is_wide;
-    int place; /* A wide group's code starts at this byte of a row. */
+    int place; /* Its codes start at this byte of a row. */
     int32_t missing[LANES];   /* Each lane's code for a missing value follows its other codes. */
     uint32_t spread[8][LANES]; /* If coarse, this has a bit for each code that stands for several values. */
     uint8_t limits[FEW_BINS - 1][LANES]; /* With few bins, this is the last code of each. */
@@ -135,7 +135,6 @@ typedef struct {
     void (*add_rows)(const LaneGroup *, size_t, const LaneRows *, const uint32_t *, size_t, uint32_t *);
     void (*find_ranges)(const LaneRows *, const uint8_t *, uint8_t *, uint8_t *);
     void (*find_extremes)(const LaneRows *, const uint8_t *, const uint8_t *, uint32_t *);
-    void (*add_wide_rows)(const LaneGroup *, size_t, const LaneRows *, const uint32_t *, size_t, uint32_t *);
     void (*sum_bins)(const ScreenedNode *, const LaneGroup *, const uint32_t *const *, size_t, LeftSums *);
     void (*sum_sorted)(const ScreenedNode *, const LaneGroup *, const LaneRows *, const int32_t *, LeftSums *);
     void (*bound_lanes)(ScreenedNode *, const LaneGroup *, LeftSums *, LaneBounds *, int32_t *);

@@ -69,7 +69,6 @@ cdef extern from "_simd/kernels.h" nogil:  # The header documents everything her
         void (*add_rows)(const LaneGroup*, size_t, const LaneRows*, const uint32_t*, size_t, uint32_t*) nogil
         void (*find_ranges)(const LaneRows*, const uint8_t*, uint8_t*, uint8_t*) nogil
         void (*find_extremes)(const LaneRows*, const uint8_t*, const uint8_t*, uint32_t*) nogil
-        void (*add_wide_rows)(const LaneGroup*, size_t, const LaneRows*, const uint32_t*, size_t, uint32_t*) nogil
         void (*sum_bins)(const ScreenedNode*, const LaneGroup*, const uint32_t**, size_t, LeftSums*) nogil
         void (*sum_sorted)(const ScreenedNode*, const LaneGroup*, const LaneRows*, const int32_t*, LeftSums*) nogil
         void (*bound_lanes)(ScreenedNode*, const LaneGroup*, LeftSums*, LaneBounds*, int32_t*) nogil
