@@ -96,7 +96,7 @@ cdef inline Py_ssize_t count_at_most(const Dictionary* dictionary, double limit)
     """How many codes have no value above a limit."""
     cdef Py_ssize_t count = 0, step = padded_size(dictionary.n_known) >> 1
     while step:
-        count = count + step if dictionary.values[count + step - 1] <= limit else count
+        count += step & -<Py_ssize_t>(dictionary.values[count + step - 1] <= limit)  # A branch would be random.
         step >>= 1
     return count
 

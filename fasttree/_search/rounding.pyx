@@ -186,7 +186,7 @@ cdef inline Conversion describe_classes(
         screened.error, screened.max_ratio = error, 1
         screened.variation = sqrt((1 - least_share if n_classes == 2 else 1) / least_share) * (1 + KEY_MARGIN)
         excess = entropy_error(stats, node, rounding, highest_scale)
-        screened.entropy = stats.loss * per_weight + excess
+        screened.entropy, screened.entropy_error = stats.loss * per_weight + excess, excess
     return Conversion(stats.total[WEIGHT], KEY_MARGIN, error, 2 * excess)
 
 

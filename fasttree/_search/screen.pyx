@@ -107,7 +107,12 @@ cdef class Screen:
 
     cdef Py_ssize_t list_contenders(self, int32_t least_key) noexcept nogil:
         """List in `contenders` the lanes with a cut whose key reaches this one, and return how many there are."""
-        return self.context.kernels.find_keys(self.bounds, self.lanes.n_groups, least_key, self.contenders)
+        cdef int32_t* lanes = self.contenders
+        cdef Py_ssize_t i, n = self.context.kernels.find_keys(self.bounds, self.lanes.n_groups, least_key, lanes)
+        for i in range(1, n if self.search.node.n > MAX_PACKED_ROWS else 0):  # The highest may rule others out.
+            if self.bounds[lanes[i] // LANES].edge[lanes[i] % LANES] > self.bounds[lanes[0] // LANES].edge[lanes[0] % LANES]:
+                lanes[0], lanes[i] = lanes[i], lanes[0]
+        return n
 
     cdef bint take_window(self, Py_ssize_t lane, int32_t least_key, Window* window) noexcept nogil:
         """Give a window with all of a lane's cuts that reach this key, if there are any.

@@ -109,6 +109,14 @@ INLINE Vector x_log_x(Vector x) {
     return mul_f32(x, add_f32(sum, mul_f32(exponent, splat_f32(0.69314718f / 0x800000))));
 }
 
+/* The entropy gain is also H(w) - sum_k p_k H(q_k), where class k has the share p_k of the weight and sends q_k of
+   that left. In bits, H(q) lies between 4 q (1 - q) and its root, and sum_k p_k q_k (1 - q_k) = w v (1 - B). */
+INLINE Vector bound_information(const ScreenedNode *node, Sides sides) {
+    const Vector four_w_v = mul_f32(mul_f32(sides.w, sides.v), splat_f32(4));
+    const Vector bits = add_f32(sqrt_f32(four_w_v), mul_f32(four_w_v, sub_f32(sides.bound, splat_f32(1))));
+    return add_f32(mul_f32(bits, splat_f32(0.6931472f)), splat_f32(node->entropy_error));
+}
+
 /* The entropy gain, where each side may end at a cut of its own, and at another for the first class. A cut loses the sum over its
    sides of w ln w - sum_k x_k ln x_k, and `node->entropy` allows for the errors. */
 INLINE Vector entropy_gain(const Terms *terms, size_t first_left, size_t left, size_t first_right, size_t right) {
@@ -186,6 +194,7 @@ INLINE void bound_cuts(const Terms *terms, const LaneGroup *group, size_t start,
         if (terms->is.is_deviance && terms->is.is_scalar && !node->entropy) bound = bound_one_deviance(node, sides);
         else if (terms->is.is_deviance && (terms->is.is_coarse || !node->entropy))
             bound = bound_deviance(node, bound, min_i32(sides.w, sides.v));
+        else if (terms->is.is_deviance) bound = min_i32(bound, bound_information(node, sides));
         Vector edge = bound;
         if (terms->is.is_coarse) {
             const Vector spread = shift_up_i32(load(group->spread[(cut - 1) / 32]), (int)(31 - (cut - 1) % 32));

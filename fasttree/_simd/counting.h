@@ -4,6 +4,14 @@ INLINE const uint8_t *codes_of(const LaneRows *rows, size_t i) {
     return rows->codes + (size_t)rows->rows[i] * rows->stride;
 }
 
+enum { BATCH = 32 };
+
+/* Starts fetching the codes of a row in the next batch, and in a long row those of the next groups. */
+INLINE void prefetch_codes(const LaneRows *rows, size_t i) {
+    if (i + BATCH < rows->n) ft_prefetch(codes_of(rows, i + BATCH) + 15);
+    if (rows->stride > 64) ft_prefetch(codes_of(rows, i) + 95);
+}
+
 INLINE void add_entry(uint32_t *bin, const uint32_t *entry, const size_t n_fields) {
     uint32_t sum[4];
     memcpy(sum, bin, n_fields * sizeof *sum);
@@ -16,7 +24,7 @@ INLINE void add_entry(uint32_t *bin, const uint32_t *entry, const size_t n_field
    that a run of rows with one code need not wait for its bin either. */
 INLINE void add_by_storing(const LaneGroup *groups, size_t n_groups, const LaneRows rows, const uint32_t *entries,
                            uint32_t *bins, const size_t n_fields) {
-    enum { BATCH = 32, MAX_WIDTH = GROUPS_AT_ONCE * LANES + MAX_WIDE_COLUMNS };
+    enum { MAX_WIDTH = GROUPS_AT_ONCE * LANES + MAX_WIDE_COLUMNS };
     uint32_t places[BATCH * MAX_WIDTH + LANES], entry[4] = {entries[0]}, own_places[LANES];
     size_t width = 0;
     for (size_t lane = 0; lane < LANES; lane++) own_places[lane] = (uint32_t)place_of(lane, n_fields);
@@ -25,7 +33,7 @@ INLINE void add_by_storing(const LaneGroup *groups, size_t n_groups, const LaneR
         const size_t n = rows.n - start < BATCH ? rows.n - start : BATCH;
         const uint8_t *codes[BATCH];
         for (size_t i = 0; i < n; i++) codes[i] = codes_of(&rows, start + i);
-        for (size_t i = start + BATCH; rows.prefetches && i < start + 2 * BATCH && i < rows.n; i++) ft_prefetch(codes_of(&rows, i) + 15);
+        for (size_t i = start; rows.prefetches && i < start + n; i++) prefetch_codes(&rows, i);
         uint32_t offset = 0, *column = places;
         for (size_t g = 0; g < n_groups; offset += (uint32_t)(groups[g++].n_codes * LANES * n_fields)) {
             if (groups[g].is_wide) {
@@ -97,6 +105,7 @@ INLINE void count_by_comparing(const LaneGroup *groups, size_t n_groups, const L
         Vector sums[3] = {splat_i32(0), splat_i32(0), splat_i32(0)};
         for (size_t i = start; i < rows.n && i < start + 255; i++) {
             const Vector codes = load(codes_of(&rows, i));
+            if (rows.prefetches) prefetch_codes(&rows, i);
             for (int j = 0; j < 3; j++) sums[j] = sub_i8(sums[j], equal_i8(min_u8(codes, limits[j]), codes));
         }
         for (int j = 0; j < 3; j++) {
@@ -136,6 +145,7 @@ KERNEL void find_ranges(const LaneRows *tile, const uint8_t *last_known, uint8_t
     Vector low = load(lowest), high = load(highest);
     for (size_t i = 0; i < rows.n; i++) {
         const Vector codes = load(codes_of(&rows, i));
+        if (rows.prefetches) prefetch_codes(&rows, i);
         low = min_u8(low, codes);
         high = max_u8(high, bit_and(codes, equal_i8(min_u8(codes, limit), codes)));
     }

@@ -90,8 +90,8 @@ typedef struct {
     /* Under a deviance: its power, the most that a gain can be over B, and the greatest coefficient of variation.
        The roots of B and of a weight may be off by the errors. The power is 0 if B is the gain itself. */
     float power, max_ratio, variation, error, weight_error;
-    /* Under entropy, the node's own plus its error. Then the B below which a cut needs no tighter bound. */
-    float entropy, enough;
+    /* Under entropy, the node's own plus its error, and that error. Then the B below which a cut needs no tighter bound. */
+    float entropy, entropy_error, enough;
     int has_squares; /* The sums allow bounds on a block of cuts. */
 } ScreenedNode;
 

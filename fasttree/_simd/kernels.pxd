@@ -38,7 +38,7 @@ cdef extern from "_simd/kernels.h" nogil:  # The header documents everything her
         float* scale
         float* factor
         float* square_factor
-        float power, max_ratio, variation, error, weight_error, entropy, enough
+        float power, max_ratio, variation, error, weight_error, entropy, entropy_error, enough
 
     ctypedef struct TargetSums:
         pass
