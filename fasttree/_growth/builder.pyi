@@ -1,6 +1,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._core.thread_pool import ThreadPool
 from .._model.tree import Tree
@@ -16,9 +17,9 @@ class Builder:
     def __init__(self, dataset: Dataset, params: TreeParams, pool: ThreadPool) -> None: ...
     def gaps(self) -> frozenset[int]: ...
     def grow(
-        self, params: TreeParams, keep: np.ndarray | None = None, for_scoring: bool = False
+        self, params: TreeParams, counts: NDArray[np.uint32] | None = None, for_scoring: bool = False
     ) -> _Arrays: ...
     def local_search(
-        self, params: TreeParams, keep: np.ndarray | None = None, **objective: Any
+        self, params: TreeParams, counts: NDArray[np.uint32] | None = None, **objective: Any
     ) -> LocalSearch: ...
     def best_stumps(self, params: TreeParams) -> list[tuple[_Arrays, float]]: ...

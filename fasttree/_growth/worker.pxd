@@ -44,6 +44,7 @@ cdef class Worker:
     cdef Py_ssize_t n_values  # the estimates that each node stores
     cdef Task current
     cdef Task[2] halves  # what `partition` made of `current`
+    cdef bint is_last_split  # Best-first growth will not split the halves, so they need no columns.
     cdef Partition moving
     cdef Node* unpacked  # While a packed subtree grows, this node holds its arrays.
     cdef Buffer sides
@@ -56,8 +57,7 @@ cdef class Worker:
     cdef int partition(self) except -1 nogil
     cdef int copy_left(self, const Node* node, const uint8_t* sides, bint weighted, Node** result) except -1 nogil
     cdef int split_by(
-        self, const Node* node, const uint8_t* sides, int32_t depth, bint keeps_columns, Node** left,
-        Node** right,
+        self, const Node* node, const uint8_t* sides, int32_t depth, Node** left, Node** right
     ) except -1 nogil
 
 

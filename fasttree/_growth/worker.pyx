@@ -134,15 +134,14 @@ cdef class Worker:
         return 0
 
     cdef int split_by(
-        self, const Node* node, const uint8_t* sides, int32_t depth, bint keeps_columns, Node** left,
-        Node** right,
+        self, const Node* node, const uint8_t* sides, int32_t depth, Node** left, Node** right
     ) except -1 nogil:
         """Partition a node in place, into children at `depth`. One that cannot be split gets no columns."""
         self.moving.parent = node
         self.partitioner.split_rows(&self.moving, sides)
-        if not (keeps_columns and may_split(self, self.moving.left, depth)):
+        if not may_split(self, self.moving.left, depth):
             self.moving.left.n_segments = 0
-        if not (keeps_columns and may_split(self, self.moving.right, depth)):
+        if not may_split(self, self.moving.right, depth):
             self.moving.right.n_segments = 0
         move_segments(self)
         left[0], right[0] = self.moving.left, self.moving.right
@@ -350,7 +349,7 @@ cdef int copy_half(Worker self, const uint8_t* sides, int side) except -1 nogil:
 
 
 cdef inline void drop_segments_if_leaf(Worker self, const Task* half, Node* node) noexcept nogil:
-    if half.split == NULL and not may_split(self, node, half.depth):
+    if half.split == NULL and (self.is_last_split or not may_split(self, node, half.depth)):
         node.n_segments = 0
 
 

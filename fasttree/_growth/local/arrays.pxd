@@ -1,5 +1,5 @@
-from fasttree._growth.local.rows cimport Marker, Rows
+from fasttree._growth.local.rows cimport Rows
 from fasttree._growth.local.subtree cimport Subtree
 
 
-cdef tuple arrays_of(Subtree tree, Rows rows, Marker marker)
+cdef tuple arrays_of(Subtree tree, Rows rows)

@@ -6,10 +6,11 @@ new value beyond the threshold would then get the missing rows' estimate, on the
 
 from libc.math cimport INFINITY
 
-from fasttree._core.enums cimport LEFT, RIGHT
+from fasttree._core.enums cimport RIGHT, THRESHOLD
+from fasttree._growth.local.objective cimport Objective
 from fasttree._growth.local.regrow cimport Regrower
-from fasttree._growth.local.rows cimport Marker, Rows
-from fasttree._growth.local.subtree cimport Rule, Subtree, join, uniform_rule
+from fasttree._growth.local.rows cimport Rows
+from fasttree._growth.local.subtree cimport Rule, Subtree, join, rule_of
 
 
 cdef enum:
@@ -22,33 +23,33 @@ cdef Subtree isolate_missing(Regrower regrower, Rows rows, Subtree tree):
     """The tree without such cuts, and with no more leaves. It uses up `rows`."""
     cdef Subtree known, missing, changed
     cdef Rule rule
-    while (rule := rule_instead(regrower, rows, tree)) is not None:
-        known, missing = (tree.left, tree.right) if tree.rule.test.missing else (tree.right, tree.left)
+    while (rule := rule_instead(regrower.objective, rows, tree)) is not None:
+        known, missing = (tree.left, tree.right) if tree.rule.split.missing else (tree.right, tree.left)
         # If a split below parted the few rows from the missing ones, its leaf is free to be used again.
         changed = regrower.regrow(rows, join(tree.leaf, rule, 0, known, missing), tree.n_leaves)
         # The cut may have been worth making only for those few rows.
         tree = changed if changed.rule is rule else regrower.measure(rows, known)
     if tree.rule is None:
         return tree
-    regrower.marker.mark(rows, tree.rule)
-    left, right = regrower.marker.partition(rows, True)
+    rows.mark(&tree.rule.split)
+    left, right = rows.partition()
     return join(
         tree.leaf, tree.rule, tree.penalty, isolate_missing(regrower, left, tree.left),
         isolate_missing(regrower, right, tree.right),
     )
 
 
-cdef Rule rule_instead(Regrower regrower, Rows rows, Subtree tree):
+cdef Rule rule_instead(Objective objective, Rows rows, Subtree tree):
     """The rule that sends the missing rows alone to the right, if it is to replace the tree's first."""
     if tree.rule is None:
         return None
-    cdef Marker marker = regrower.marker
-    cdef Py_ssize_t n_levels = marker.worker.context.n_levels[tree.rule.test.feature]
-    cdef Rule rule = uniform_rule(tree.rule.test.feature, INFINITY, n_levels, LEFT, RIGHT)
-    marker.mark(rows, rule)
-    cdef Py_ssize_t n_missing = marker.n_right
-    cdef Py_ssize_t n_known = (tree.right if tree.rule.test.missing else tree.left).leaf.n_rows - n_missing
+    cdef Rule rule = rule_of(&tree.rule.split, tree.rule.arena)
+    # An infinite threshold serves for levels too, since all their codes are below it.
+    rule.split.condition.kind, rule.split.condition.threshold, rule.split.missing = THRESHOLD, INFINITY, RIGHT
+    cdef Py_ssize_t n_missing = rows.mark(&rule.split)
+    cdef Py_ssize_t n_known = (tree.right if tree.rule.split.missing else tree.left).leaf.n_rows - n_missing
     if not (0 < n_known < ENOUGH_KNOWN and MISSING_PER_KNOWN * n_known < n_missing):
         return None
-    missing_rows = marker.partition(rows.copy(False), False)[1]
-    return rule if regrower.objective.is_large_enough(regrower.objective.measure(missing_rows)) else None
+    rows = rows.copy(False)
+    rows.mark(&rule.split)
+    return rule if objective.is_large_enough(objective.measure(rows.partition()[1])) else None

@@ -13,6 +13,7 @@ cdef class Objective:
     cdef const double[:, ::1] costs  # [true, predicted]; None if every mistake costs 1
     cdef double[::1] row_weights     # what the loss of a row of each class is multiplied by
     cdef Leaf measure(self, Rows rows)
+    cdef Leaf last_measured(self)
     cdef bint is_large_enough(self, Leaf leaf) noexcept
     cdef bint admit(self, Leaf side, Leaf node) noexcept
     cdef Leaf runner_up(self, Rows rows)

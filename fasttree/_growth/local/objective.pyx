@@ -31,11 +31,14 @@ cdef class Objective:
             self.row_weights[k] *= worker.targets.class_weight[k]
 
     cdef Leaf measure(self, Rows rows):
+        with nogil:
+            self.worker.measure(rows.node)
+        return self.last_measured()
+
+    cdef Leaf last_measured(self):
         cdef const NodeStats* stats = &self.worker.summary.stats
         cdef Leaf leaf = new_leaf(self)
         cdef Py_ssize_t k
-        with nogil:
-            self.worker.measure(rows.node)
         leaf.risk = leaf.loss = stats.loss * stats.gain_unit
         leaf.n_rows, leaf.weight = stats.n_rows, stats.total[WEIGHT] * stats.weight_unit
         if self.counts_mistakes:

@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t
 from fasttree._columns.stats cimport NodeStats
 from fasttree._core.memory cimport Buffer
 from fasttree._criterion cimport Criterion
-from fasttree._growth.local.rows cimport Marker, Rows
+from fasttree._growth.local.rows cimport Rows
 from fasttree._growth.local.subtree cimport Subtree
 from fasttree._growth.worker cimport Worker
 from fasttree._splitter cimport Splitter
@@ -17,7 +17,6 @@ cdef class Preference(Criterion):
 
 @cython.final
 cdef class Refitter:
-    cdef Marker marker
     cdef Worker worker
     cdef Preference criterion
     cdef Splitter splitter

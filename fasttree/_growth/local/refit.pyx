@@ -15,12 +15,13 @@ from fasttree._columns.stats cimport NodeStats, Targets, fixed_point_scale, roun
 from fasttree._core.arena cimport NodeArena
 from fasttree._core.enums cimport ROWS, TARGET, WEIGHT
 from fasttree._core.memory cimport reserve
-from fasttree._core.split cimport Split
-from fasttree._core.table cimport ColumnView, value_of
+from fasttree._core.split cimport Split, choose_branch
+from fasttree._core.table cimport ColumnView
 from fasttree._core.thread_pool cimport check_interrupt
 from fasttree._criterion cimport TIE_TOLERANCE, Criterion
-from fasttree._growth.local.rows cimport Marker, Rows
-from fasttree._growth.local.subtree cimport RoutingNode, Rule, Subtree, Test, join, rule_of, side_of
+from fasttree._growth.local.rows cimport Rows
+from fasttree._growth.local.subtree cimport RoutingNode, Rule, Subtree, join, rule_of
+from fasttree._growth.worker cimport Worker
 from fasttree._search.code_scanner cimport CodeScanner
 from fasttree._search.context cimport Context
 from fasttree._splitter cimport Splitter
@@ -47,10 +48,10 @@ cdef class Preference(Criterion):
 cdef class Refitter:
     """One thread uses it at a time, and it shares a large node's columns among the pool's."""
 
-    def __cinit__(self, Marker marker not None, params, table):
-        self.marker, self.worker, self.criterion = marker, marker.worker, Preference()
-        pool = self.worker.context.pool
-        context = Context(replace(params, min_gain=0.0, positive_gain=False), self.criterion, pool, table, None, self.worker.context.shared)
+    def __cinit__(self, Worker worker not None, params, table):
+        self.worker, self.criterion, pool = worker, Preference(), worker.context.pool
+        params = replace(params, min_gain=0.0, positive_gain=False)
+        context = Context(params, self.criterion, pool, table, None, worker.context.shared)
         helpers = [Splitter(context, CodeScanner(context, self.criterion)) for _ in range(pool.n_helpers)]
         self.splitter = Splitter(context, CodeScanner(context, self.criterion), helpers)
 
@@ -64,14 +65,13 @@ cdef class Refitter:
         cdef NodeArena arena = NodeArena()
         cdef Split* split = NULL
         cdef double scale, to_beat = 0
-        self.marker.n_visits += 2 * node.n
         with nogil:
             scale = find_differences(self, node, &left.routing, &right.routing)
         if scale == 0:
             return None
+        if tree.rule is not None:
+            to_beat = <double>min(self.total[TARGET], 0) - left_sum(self, rows, tree.rule)
         with nogil:
-            if tree.routing.test != NULL:
-                to_beat = <double>min(self.total[TARGET], 0) - left_sum(self, node, tree.routing.test)
             to_beat = max(to_beat - tree.penalty * scale, 0.0)
             self.criterion.least_gain = to_beat + least_gain * scale + stats.tie
             stats.noise = tree.leaf.noise * scale
@@ -80,8 +80,8 @@ cdef class Refitter:
             self.splitter.choose(arena, &split)
         if split == NULL:
             return None
-        cdef Rule rule = rule_of(split, self.worker.context.n_levels[split.condition.feature])
-        cdef int64_t on_left = left_sum(self, node, &rule.test)
+        cdef Rule rule = rule_of(split, arena)
+        cdef int64_t on_left = left_sum(self, rows, rule)
         if on_left <= self.total[TARGET] - on_left:
             return join(tree.leaf, rule, 0, left, right)
         return join(tree.leaf, rule, 0, right, left)
@@ -90,8 +90,8 @@ cdef class Refitter:
 cdef inline const double* estimates_for(
     const RoutingNode* routing, const ColumnView* columns, int32_t row
 ) noexcept nogil:
-    while routing.test != NULL:
-        routing = routing.children[side_of(routing.test, value_of(&columns[routing.test.feature], row))]
+    while routing.split != NULL:
+        routing = routing.children[choose_branch(routing.split, columns, row)]
     return routing.estimates
 
 
@@ -145,10 +145,10 @@ cdef double find_differences(
     return scale * self.worker.targets.n_outputs
 
 
-cdef int64_t left_sum(Refitter self, const Node* node, const Test* test) noexcept nogil:
-    cdef const ColumnView* column = &self.worker.context.columns[test.feature]
+cdef int64_t left_sum(Refitter self, Rows rows, Rule rule) except? -1:
     cdef Py_ssize_t i
     cdef int64_t total = 0
-    for i in range(node.n):
-        total += self.stats.residuals[i] & (<int64_t>side_of(test, value_of(column, node.rows[i])) - 1)
+    rows.mark(&rule.split)
+    for i in range(rows.node.n):
+        total += self.stats.residuals[i] & (<int64_t>rows.sides[i] - 1)
     return total

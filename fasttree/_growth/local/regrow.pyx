@@ -2,24 +2,32 @@
 
 cimport cython
 from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t
 
-from fasttree._core.arena cimport NodeArena
+from fasttree._columns.node cimport Node
+from fasttree._columns.stats cimport NodeStats
+from fasttree._core.arena cimport GrowingNode, NodeArena
 from fasttree._core.split cimport Split
 from fasttree._criterion cimport TIE_TOLERANCE
 from fasttree._growth.local.objective cimport Objective
-from fasttree._growth.local.rows cimport Marker, Rows
+from fasttree._growth.local.rows cimport Rows, is_searchable
 from fasttree._growth.local.subtree cimport Leaf, Rule, Subtree, join, leaf_tree, rule_of
-from fasttree._growth.worker cimport priority_of, within_limits
+from fasttree._growth.schedule cimport BestFirst, Tasks
+from fasttree._growth.worker cimport Task, within_limits
 from fasttree._search.subsets cimport level_penalty
 
-from heapq import heappop, heappush, nlargest
+from heapq import nlargest
+
+
+cdef enum:
+    MAX_DEPTH = 500  # The search is recursive, and this keeps it within a small stack.
 
 
 @cython.final
 cdef class Growing:
     """A node of a tree that is being regrown. A leaf's rule is the one that it would get next."""
 
-    cdef Rows rows
+    cdef GrowingNode tree_node  # for the worker to fill in, at a leaf of the pattern
     cdef Leaf leaf
     cdef Rule rule
     cdef double penalty
@@ -27,107 +35,115 @@ cdef class Growing:
 
 
 @cython.final
-cdef class Regrower:
+cdef class Regrower(BestFirst):
     """Each tree that it returns is within the limits, and has no subtree that a leaf would equal."""
 
-    def __cinit__(self, Marker marker not None, Objective objective not None):
-        self.worker, self.marker, self.objective = marker.worker, marker, objective
+    def __init__(self, Objective objective not None):
+        self.worker, self.objective = objective.worker, objective
 
     cdef Subtree measure(self, Rows rows, Subtree pattern):
-        """The pattern's splits, with the estimates and the objective of these rows."""
-        return finish(self, follow(self, rows.copy(False), pattern, []))
+        """The pattern's splits, with the estimates and the objective of these rows. It counts as no work."""
+        cdef int64_t n_visits = self.n_visits
+        cdef Subtree tree = self.regrow(rows, pattern, 0)
+        self.n_visits = n_visits
+        return tree
 
     cdef Subtree regrow(self, Rows rows, Subtree pattern, Py_ssize_t n_leaves):
         """Follow the pattern, which may be None, and then grow best first to `n_leaves`."""
-        cdef list leaves = [], heap = []
-        cdef Growing node, root = follow(self, rows.copy(True), pattern, leaves)
-        cdef Py_ssize_t n_arrived = 0, size = len(leaves)
-        cdef double priority
-        while size < n_leaves:
-            for node in leaves:
-                priority = find_rule(self, node)
-                n_arrived += 1
-                if node.rule is not None:
-                    heappush(heap, (-priority, n_arrived, node))
-            if not heap:
-                break
-            node, size = heappop(heap)[2], size + 1
-            self.marker.mark(node.rows, node.rule)
-            left, right = partition(self, node, size < n_leaves)
-            node.left, node.right = leaves = [new_node(self, left), new_node(self, right)]
+        cdef Growing root = Growing()
+        cdef Tasks leaves = Tasks()
+        self.arrived, self.worker.arena = [], NodeArena()
+        follow(self, root, rows.copy(n_leaves > 0), pattern, leaves)
+        self.grow(leaves, n_leaves)
         return finish(self, root)
+
+    cdef int find_split(self, Task* task) except -1 nogil:
+        self.n_visits += task.node.n * is_searchable(self.worker, task.node)
+        self.worker.find_split(task)
+        return record_leaf(self, task)
+
+    cdef int partition(self) except -1 nogil:
+        record_split(self, &self.worker.current)
+        self.worker.partition()
+        count_partition(self, self.worker.halves[0].node, self.worker.halves[1].node)
+        return 0
+
+    cdef tuple split(self, Rows rows):
+        """Partition rows that have just been marked, and count the work."""
+        cdef Rows left, right
+        left, right = rows.partition()
+        count_partition(self, left.node, right.node)
+        return left, right
 
     cdef list best_rules(self, Rows rows, Py_ssize_t n):
         """The best split on each of the `n` best columns."""
+        cdef const Node* node = rows.node
+        cdef const NodeStats* stats = &self.worker.summary.stats
         cdef NodeArena arena = NodeArena()
         cdef Split* split
         cdef Py_ssize_t i
         cdef list found = []
-        start_splitter(self, rows)
-        for i in range(rows.node.n_segments):
+        self.n_visits += node.n
+        with nogil:
+            self.worker.measure(node)
+            self.worker.splitter.start(node, stats, node.n_segments, 0, -INFINITY, INFINITY)
+        for i in range(node.n_segments):
             with nogil:
                 split = self.worker.splitter.best_split_of(i, arena)
             if split != NULL:
-                rule = rule_of(split, self.worker.context.n_levels[split.condition.feature])
-                found.append((self.worker.splitter.candidates[i].score, -i, rule))
+                found.append((self.worker.splitter.candidates[i].score, -i, rule_of(split, arena)))
         return [rule for _, _, rule in nlargest(n, found)]
 
 
-cdef Growing new_node(Regrower self, Rows rows):
-    cdef Growing node = Growing()
-    node.rows, node.leaf = rows, self.objective.measure(rows)
-    return node
-
-
-cdef Growing follow(Regrower self, Rows rows, Subtree pattern, list leaves):
+cdef int follow(Regrower self, Growing node, Rows rows, Subtree pattern, Tasks leaves) except -1:
     """A split that leaves too few rows on a side gives way to the subtree of its larger side."""
-    cdef Growing node = new_node(self, rows)
-    cdef Py_ssize_t n = rows.node.n
-    cdef bint may_split = node.leaf.risk > 0 and within_limits(&self.worker.context.params, rows.depth, n)
-    while may_split and pattern is not None and pattern.rule is not None:
-        self.marker.mark(rows, pattern.rule)
-        if min(self.marker.n_right, n - self.marker.n_right) >= self.worker.context.params.min_leaf_rows:
+    cdef Py_ssize_t n_right, n = rows.node.n
+    while pattern is not None and pattern.rule is not None:
+        node.leaf = node.leaf or self.objective.measure(rows)
+        if not (node.leaf.risk > 0 and within_limits(&self.worker.context.params, rows.depth, n)):
+            break
+        n_right = rows.mark(&pattern.rule.split)
+        if min(n_right, n - n_right) >= self.worker.context.params.min_leaf_rows:
             node.rule = pattern.rule
-            left, right = partition(self, node, True)
-            node.left = follow(self, left, pattern.left, leaves)
-            node.right = follow(self, right, pattern.right, leaves)
-            return node
-        pattern = pattern.right if 2 * self.marker.n_right > n else pattern.left
-    leaves.append(node)
-    return node
+            branch(self, node, rows.depth, len(rows.levels(node.rule.split.condition.feature)))
+            left, right = self.split(rows)
+            follow(self, node.left, left, pattern.left, leaves)
+            return follow(self, node.right, right, pattern.right, leaves)
+        pattern = pattern.right if 2 * n_right > n else pattern.left
+    cdef Task task = Task(rows.node, &node.tree_node, NULL, 0, 0, rows.depth, 0, -INFINITY, INFINITY, 0, 0)
+    leaves.push(&task)
+    rows.node = NULL
+    self.arrived.append(node)
+    return 0
 
 
-cdef tuple partition(Regrower self, Growing node, bint keeps_columns):
-    """Split a node whose rows have just been marked."""
-    if node.rows.depth == MAX_DEPTH:
+cdef int record_leaf(Regrower self, const Task* task) except -1 with gil:
+    """The rule is copied now, since a partition that meets no missing value changes the side that it gets."""
+    cdef Growing node = self.arrived[task.arrival]
+    node.leaf = self.objective.last_measured()
+    node.rule = None if task.split == NULL else rule_of(task.split, self.worker.arena)
+    return 0
+
+
+cdef int record_split(Regrower self, const Task* task) except -1 with gil:
+    cdef Growing node = self.arrived[task.arrival]
+    branch(self, node, task.depth, task.split.condition.n_levels)
+    self.arrived += [node.left, node.right]
+    return 0
+
+
+cdef int branch(Regrower self, Growing node, int32_t depth, Py_ssize_t n_levels) except -1:
+    """Give children to a node whose rows have `n_levels` in the column of its rule."""
+    if depth == MAX_DEPTH:
         raise ValueError(f"search='local' takes trees up to {MAX_DEPTH} splits deep. Set max_depth.")
-    node.penalty = level_penalty(&self.worker.context.params, self.marker.n_levels, node.leaf.noise)
-    return self.marker.partition(node.rows, keeps_columns)
+    node.penalty = level_penalty(&self.worker.context.params, n_levels, node.leaf.noise)
+    node.left, node.right = Growing(), Growing()
+    return 0
 
 
-cdef int start_splitter(Regrower self, Rows rows) except -1:
-    self.marker.n_visits += rows.node.n
-    with nogil:
-        self.worker.measure(rows.node)
-        return self.worker.splitter.start(
-            rows.node, &self.worker.summary.stats, rows.node.n_segments, 0, -INFINITY, INFINITY
-        )
-
-
-cdef double find_rule(Regrower self, Growing node) except -1:
-    """Give a leaf its greedy split, if it has one, and return its priority in best-first growth."""
-    cdef NodeArena arena = NodeArena()
-    cdef Split* split = NULL
-    if not (node.rows.node.n_segments and node.leaf.loss > 0):
-        return 0
-    start_splitter(self, node.rows)
-    with nogil:
-        self.worker.splitter.evaluate_features(-INFINITY)
-        self.worker.splitter.choose(arena, &split)
-    if split == NULL:
-        return 0
-    node.rule = rule_of(split, self.worker.context.n_levels[split.condition.feature])
-    return priority_of(split.gain, node.leaf.loss)
+cdef void count_partition(Regrower self, const Node* left, const Node* right) noexcept nogil:
+    if is_searchable(self.worker, left) or is_searchable(self.worker, right):
+        self.n_visits += left.n + right.n
 
 
 cdef Subtree finish(Regrower self, Growing node):

@@ -8,15 +8,18 @@ differ in their patterns. The cheapest kind comes first, and a dearer one only i
 cimport cython
 from libc.stdint cimport int64_t
 
+from fasttree._core.enums cimport THRESHOLD
 from fasttree._core.memory cimport fetch_add
 from fasttree._growth.local.arrays cimport arrays_of
 from fasttree._growth.local.missing cimport isolate_missing
 from fasttree._growth.local.objective cimport Objective
 from fasttree._growth.local.refit cimport Refitter
 from fasttree._growth.local.regrow cimport Regrower
-from fasttree._growth.local.rows cimport Marker, Rows
-from fasttree._growth.local.subtree cimport Subtree, join, leaf_positions, leaf_tree, prunings
+from fasttree._growth.local.rows cimport Rows, is_searchable
+from fasttree._growth.local.subtree cimport Rule, Subtree, join, leaf_positions, leaf_tree, prunings, rule_of
 from fasttree._growth.worker cimport Worker
+
+import numpy as np
 
 
 cdef enum:
@@ -43,7 +46,6 @@ cdef class LocalSearch:
     """One search of `root`'s rows. `owner` keeps their columns alive."""
 
     cdef Worker worker
-    cdef Marker marker
     cdef Objective objective
     cdef Regrower regrower
     cdef Refitter refitter
@@ -53,12 +55,11 @@ cdef class LocalSearch:
     cdef Py_ssize_t max_leaves
     cdef int64_t max_visits, rows_reported
 
-    def __cinit__(self, Worker worker not None, Rows root not None, owner, table, params, **objective):
-        self.worker, self.root, self.owner = worker, root, owner
-        self.marker = Marker(worker, root.node.n, max(params.n_levels.max(), 0))
-        self.objective, self.refitter = Objective(worker, **objective), Refitter(self.marker, params, table)
-        self.regrower = Regrower(self.marker, self.objective)
-        self.max_leaves = min(params.max_leaves or root.node.n, root.node.n)
+    def __cinit__(self, Rows root not None, owner, table, params, **objective):
+        self.worker, self.root, self.owner = root.worker, root, owner
+        self.objective = Objective(self.worker, **objective)
+        self.regrower, self.refitter = Regrower(self.objective), Refitter(self.worker, params, table)
+        self.max_leaves = min(params.max_leaves, root.node.n)
 
     def run(self):
         """Search, and return the tree's arrays."""
@@ -66,7 +67,7 @@ cdef class LocalSearch:
         if self.tree.n_leaves > self.max_leaves:
             self.tree = prunings(self.tree, self.max_leaves).pop()
         self.max_visits = max(
-            GROWTHS * self.marker.n_visits,
+            GROWTHS * self.regrower.n_visits,
             min(SMALL_VISITS_A_ROW * <int64_t>self.root.node.n, <int64_t>SMALL_VISITS),
         )
         cdef int kind = LIFT
@@ -76,7 +77,7 @@ cdef class LocalSearch:
             kind = LIFT if self.tree.objective < before * (1 - LEAST_GAIN) else kind + 1
         self.tree = isolate_missing(self.regrower, self.root.copy(True), self.tree)
         self.report(self.root.node.n)
-        return arrays_of(self.tree, self.root, self.marker)
+        return arrays_of(self.tree, self.root)
 
     def prunings(self):
         """After `run`: item i lists the leaves of the tree's best pruning to at most i + 1 leaves."""
@@ -84,8 +85,8 @@ cdef class LocalSearch:
 
     cdef bint may_go_on(self) noexcept:
         """Whether there is work left to spend. The progress bar shows the share that is spent."""
-        self.report(<int64_t>(self.root.node.n * min(<double>self.marker.n_visits / self.max_visits, 1.0)))
-        return self.marker.n_visits < self.max_visits
+        self.report(<int64_t>(self.root.node.n * min(<double>self.regrower.n_visits / self.max_visits, 1.0)))
+        return self.regrower.n_visits < self.max_visits
 
     cdef void report(self, int64_t n_rows) noexcept:
         fetch_add(&self.worker.context.pool.progress, n_rows - self.rows_reported)
@@ -94,7 +95,9 @@ cdef class LocalSearch:
     cdef Subtree improve(self, Rows rows, Subtree tree, Py_ssize_t n_leaves, Pass kind):
         """One pass down a subtree that may have `n_leaves`. It uses up `rows`."""
         n_leaves = min(n_leaves, <int64_t>1 << min(self.worker.context.params.max_depth - rows.depth, 62))
-        if n_leaves <= max(tree.settled[<int>kind], 1) or not (tree.objective and rows.node.n_segments):
+        if n_leaves <= max(tree.settled[<int>kind], 1) or not tree.objective:
+            return tree
+        if not is_searchable(self.worker, rows.node):
             return tree
         cdef Subtree left, right, best = tree
         for pattern in self.patterns(rows, tree, n_leaves, kind) if self.may_go_on() else ():
@@ -103,8 +106,8 @@ cdef class LocalSearch:
         if kind == LIFT or best is not tree:
             best = self.refit(rows, best)
         if best.rule is not None and n_leaves > 2 and self.may_go_on():
-            self.marker.mark(rows, best.rule)
-            left_rows, right_rows = self.marker.partition(rows, True)
+            rows.mark(&best.rule.split)
+            left_rows, right_rows = self.regrower.split(rows)
             left = self.improve(left_rows, best.left, n_leaves - best.right.n_leaves, kind)
             right = self.improve(right_rows, best.right, n_leaves - left.n_leaves, kind)
             if left is not best.left or right is not best.right:
@@ -130,7 +133,7 @@ cdef class LocalSearch:
             rules = [below.rule for below in nearest]
         else:
             rules = self.regrower.best_rules(rows, N_CANDIDATES)
-            rules += [self.marker.at_median(rows, rule) for rule in rules]
+            rules += [at_median(rows, rule) for rule in rules]
         return [join(tree.leaf, rule, 0, stub, stub) for rule in rules if rule is not None]
 
     cdef Subtree refit(self, Rows rows, Subtree tree):
@@ -145,12 +148,24 @@ cdef class LocalSearch:
         return tree
 
     cdef Subtree refit_between(self, Rows rows, Subtree tree, Subtree left, Subtree right):
+        self.regrower.n_visits += 2 * rows.node.n
         cdef Subtree pattern = self.refitter.propose(rows, tree, left, right, LEAST_GAIN * tree.objective)
         return tree if pattern is None else better(tree, self.regrower.measure(rows, pattern))
 
 
 cdef Subtree better(Subtree tree, Subtree candidate):
     return candidate if candidate.objective < tree.objective * (1 - LEAST_GAIN) else tree
+
+
+cdef Rule at_median(Rows rows, Rule rule):
+    """The rule with its threshold moved to the rows' median, or None if it has no threshold."""
+    if rule.split.condition.kind != THRESHOLD:
+        return None
+    values = rows.values(rule.split.condition.feature)
+    known = values[values == values]
+    cdef Rule moved = rule_of(&rule.split, None)
+    moved.split.condition.threshold = np.partition(known, (len(known) - 1) // 2)[(len(known) - 1) // 2]
+    return moved
 
 
 cdef list inner_children(Subtree tree):

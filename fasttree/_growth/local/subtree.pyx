@@ -1,20 +1,15 @@
 """The trees that the search compares. They never change, so a candidate shares parts with the tree before."""
 
 cimport cython
-from libc.stdint cimport int32_t, uint8_t
 from libc.stdlib cimport free
-from libc.string cimport memset
 
-from fasttree._core.memory cimport allocate
-from fasttree._core.split cimport Condition, Split
+from fasttree._core.arena cimport NodeArena
+from fasttree._core.split cimport Split
 
 
 @cython.final
 cdef class Rule:
-    """Owns a `Test`."""
-
-    def __dealloc__(self):
-        free(self.test.level_sides)
+    """Keeps a split for as long as some tree has it, to be applied to any rows."""
 
 
 @cython.final
@@ -30,23 +25,10 @@ cdef class Subtree:
     """Its objective is the risk of its leaves plus the penalties of its splits."""
 
 
-cdef Rule uniform_rule(int32_t feature, double threshold, int32_t n_levels, uint8_t side, uint8_t missing):
-    """A rule with this threshold or, if the column is unordered, with every level on this side."""
+cdef Rule rule_of(const Split* split, NodeArena arena):
     cdef Rule rule = Rule()
-    rule.test = Test(threshold, NULL, feature, missing)
-    if n_levels >= 0:
-        rule.test.level_sides = <uint8_t*>memset(allocate(n_levels, 1), side, n_levels)
-    return rule
-
-
-cdef Rule rule_of(const Split* split, int32_t n_levels):
-    """A level that the split does not list goes where a missing value does."""
-    cdef const Condition* condition = &split.condition
-    cdef uint8_t missing = split.missing
-    cdef Rule rule = uniform_rule(condition.feature, condition.threshold, n_levels, missing, missing)
-    cdef Py_ssize_t i
-    for i in range(condition.n_levels):
-        rule.test.level_sides[condition.levels[i].code] = condition.levels[i].branch
+    rule.split, rule.arena = split[0], arena
+    rule.split.position = -1  # It was a position among the rows that were scanned.
     return rule
 
 
@@ -59,7 +41,7 @@ cdef Subtree leaf_tree(Leaf leaf):
 cdef Subtree join(Leaf leaf, Rule rule, double penalty, Subtree left, Subtree right):
     cdef Subtree tree = Subtree()
     tree.leaf, tree.rule, tree.penalty, tree.left, tree.right = leaf, rule, penalty, left, right
-    tree.routing.test = &rule.test
+    tree.routing.split = &rule.split
     tree.routing.children[0], tree.routing.children[1] = &left.routing, &right.routing
     tree.objective, tree.n_leaves = penalty + left.objective + right.objective, left.n_leaves + right.n_leaves
     return tree
