@@ -15,7 +15,7 @@ from fasttree._growth.worker cimport Task, Worker, default_side
 from fasttree._search.thresholds cimport midpoint, set_threshold
 
 
-cdef tuple arrays_of(Subtree tree, Rows rows):
+def arrays_of(Subtree tree, Rows rows):
     cdef Worker worker = rows.worker
     cdef GrowingNode root = blank_node()
     worker.arena = NodeArena()

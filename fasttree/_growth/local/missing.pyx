@@ -19,7 +19,7 @@ cdef enum:
     MISSING_PER_KNOWN = 10
 
 
-cdef Subtree isolate_missing(Regrower regrower, Rows rows, Subtree tree):
+def isolate_missing(Regrower regrower, Rows rows, Subtree tree):
     """The tree without such cuts, and with no more leaves. It uses up `rows`."""
     cdef Subtree known, missing, changed
     cdef Rule rule

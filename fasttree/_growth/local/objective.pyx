@@ -46,7 +46,7 @@ cdef class Objective:
         elif stats.is_classification:
             predict_shares(self, leaf)
         for k in range(0 if stats.is_classification else stats.n_outputs):
-            leaf.routing.estimates[k], leaf.n_positive[k] = stats.estimates[k], stats.n_positive[k]
+            leaf.estimates[k], leaf.n_positive[k] = stats.estimates[k], stats.n_positive[k]
         if stats.loss > 0:  # The penalty is the same share of the risk as it is of the loss in greedy growth.
             leaf.noise = stats.noise / stats.loss * leaf.risk
         return leaf
@@ -63,10 +63,10 @@ cdef class Objective:
         cdef double row_share = <double>side.n_rows / node.n_rows, weight_share = side.weight / node.weight
         cdef Py_ssize_t k
         for k in range(self.worker.targets.n_outputs if self.worker.context.criterion.needs_positive else 0):
-            if side.routing.estimates[k] <= 0:
+            if side.estimates[k] <= 0:
                 if not may_be_all_zeros(node.n_positive[k], row_share, weight_share):
                     return False
-                side.routing.estimates[k] = node.routing.estimates[k] / (1 + node.n_positive[k] * row_share)
+                side.estimates[k] = node.estimates[k] / (1 + node.n_positive[k] * row_share)
         return self.is_large_enough(side)
 
     cdef Leaf runner_up(self, Rows rows):
@@ -79,8 +79,8 @@ cdef class Objective:
 cdef Leaf new_leaf(Objective self):
     cdef Leaf leaf = Leaf()
     cdef Py_ssize_t size = self.worker.targets.n_classes or self.worker.targets.n_outputs
-    leaf.routing.estimates = <double*>allocate(2 * size, sizeof(double))
-    leaf.n_positive = leaf.routing.estimates + size
+    leaf.estimates = <double*>allocate(2 * size, sizeof(double))
+    leaf.n_positive = leaf.estimates + size
     return leaf
 
 
@@ -117,14 +117,14 @@ cdef void predict_label(Objective self, Leaf leaf, int32_t predicted) noexcept:
     cdef int32_t label
     leaf.risk = cost_of_predicting(self, predicted)
     for label in range(self.worker.targets.n_classes):
-        leaf.routing.estimates[label] = self.row_weights[label] * cost_of(self, label, predicted)
+        leaf.estimates[label] = self.row_weights[label] * cost_of(self, label, predicted)
 
 
 cdef void predict_shares(Objective self, Leaf leaf) noexcept:
     """A row loses the sum over the classes of what its indicator of each loses from that class's share."""
     cdef const NodeStats* stats = &self.worker.summary.stats
     cdef Criterion criterion = self.worker.context.criterion
-    cdef double* losses = leaf.routing.estimates
+    cdef double* losses = leaf.estimates
     cdef Py_ssize_t k
     cdef double share, of_zeros = 0, of_absent = criterion.row_loss(1, 0)
     for k in range(self.worker.targets.n_classes):

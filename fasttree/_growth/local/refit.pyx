@@ -7,20 +7,19 @@ subtrees change places, on its right. The splitter finds it, with the difference
 
 cimport cython
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int64_t
 from libc.stdlib cimport free
 
 from fasttree._columns.node cimport Node
 from fasttree._columns.stats cimport NodeStats, Targets, fixed_point_scale, round_residual, stats_of_residuals
 from fasttree._core.arena cimport NodeArena
-from fasttree._core.enums cimport ROWS, TARGET, WEIGHT
-from fasttree._core.memory cimport reserve
-from fasttree._core.split cimport Split, choose_branch
-from fasttree._core.table cimport ColumnView
+from fasttree._core.enums cimport LEFT, RIGHT, ROWS, TARGET, WEIGHT
+from fasttree._core.memory cimport Buffer, reserve
+from fasttree._core.split cimport Split
 from fasttree._core.thread_pool cimport check_interrupt
 from fasttree._criterion cimport TIE_TOLERANCE, Criterion
 from fasttree._growth.local.rows cimport Rows
-from fasttree._growth.local.subtree cimport RoutingNode, Rule, Subtree, join, rule_of
+from fasttree._growth.local.subtree cimport Rule, Subtree, join, rule_of
 from fasttree._growth.worker cimport Worker
 from fasttree._search.code_scanner cimport CodeScanner
 from fasttree._search.context cimport Context
@@ -32,6 +31,8 @@ from dataclasses import replace
 @cython.final
 cdef class Preference(Criterion):
     """A cut gains what it saves over sending all the rows to the better subtree."""
+
+    cdef double least_gain
 
     cdef double target_gain(self, int64_t W, int64_t X, int64_t w, int64_t x) noexcept nogil:
         return <double>min(X, 0) - min(x, X - x)
@@ -48,25 +49,37 @@ cdef class Preference(Criterion):
 cdef class Refitter:
     """One thread uses it at a time, and it shares a large node's columns among the pool's."""
 
+    cdef Worker worker
+    cdef Preference criterion
+    cdef Splitter splitter
+    cdef NodeStats stats
+    cdef int64_t[3] total
+    cdef Buffer differences, estimate_buffer
+    cdef const double** estimates  # for each of the table's rows, those of its leaf in each subtree
+
     def __cinit__(self, Worker worker not None, params, table):
         self.worker, self.criterion, pool = worker, Preference(), worker.context.pool
         params = replace(params, min_gain=0.0, positive_gain=False)
         context = Context(params, self.criterion, pool, table, None, worker.context.shared)
+        self.estimates = <const double**>reserve(&self.estimate_buffer, 2 * table.n_rows, sizeof(double*))
         helpers = [Splitter(context, CodeScanner(context, self.criterion)) for _ in range(pool.n_helpers)]
         self.splitter = Splitter(context, CodeScanner(context, self.criterion), helpers)
 
     def __dealloc__(self):
         free(self.differences.data)
+        free(self.estimate_buffer.data)
 
-    cdef Subtree propose(self, Rows rows, Subtree tree, Subtree left, Subtree right, double least_gain):
+    def propose(self, Rows rows, Subtree tree, Subtree left, Subtree right, double least_gain):
         """A pattern of the two subtrees, if some split saves `least_gain` more than the tree's own does."""
         cdef const Node* node = rows.node
         cdef NodeStats* stats = &self.stats
         cdef NodeArena arena = NodeArena()
         cdef Split* split = NULL
         cdef double scale, to_beat = 0
+        find_estimates(rows.copy(False), left, self.estimates + <int>LEFT)
+        find_estimates(rows.copy(False), right, self.estimates + <int>RIGHT)
         with nogil:
-            scale = find_differences(self, node, &left.routing, &right.routing)
+            scale = find_differences(self, node)
         if scale == 0:
             return None
         if tree.rule is not None:
@@ -87,17 +100,25 @@ cdef class Refitter:
         return join(tree.leaf, rule, 0, right, left)
 
 
-cdef inline const double* estimates_for(
-    const RoutingNode* routing, const ColumnView* columns, int32_t row
-) noexcept nogil:
-    while routing.split != NULL:
-        routing = routing.children[choose_branch(routing.split, columns, row)]
-    return routing.estimates
+cdef int find_estimates(Rows rows, Subtree tree, const double** estimates) except -1:
+    """Give each row its leaf's estimates, at twice its position in the table. It uses up `rows`."""
+    cdef Py_ssize_t i, n_right
+    while tree.rule is not None:
+        n_right = rows.mark(&tree.rule.split)
+        if 0 < n_right < rows.node.n:
+            left, rows = rows.partition()
+            find_estimates(left, tree.left, estimates)
+        tree = tree.right if n_right else tree.left
+    for i in range(rows.node.n):
+        estimates[2 * <Py_ssize_t>rows.node.rows[i]] = tree.leaf.estimates
+    return 0
 
 
 cdef inline double difference_of(
-    Targets targets, Criterion criterion, Py_ssize_t row, const double* left, const double* right
+    Targets targets, Criterion criterion, Py_ssize_t row, const double** estimates
 ) noexcept nogil:
+    cdef const double* left = estimates[<int>LEFT]
+    cdef const double* right = estimates[<int>RIGHT]
     cdef Py_ssize_t output, cell
     cdef double difference = 0
     for output in range(targets.n_outputs):
@@ -110,19 +131,16 @@ cdef inline double difference_of(
     return difference
 
 
-cdef double find_differences(
-    Refitter self, const Node* node, const RoutingNode* left, const RoutingNode* right
-) except -1 nogil:
+cdef double find_differences(Refitter self, const Node* node) except -1 nogil:
     """Fill in `stats`. Returns the scale from a risk to their fixed point, or 0 if no difference counts."""
-    cdef const ColumnView* columns = self.worker.context.columns
     cdef const NodeStats* measured = &self.worker.summary.stats
     cdef double* differences = <double*>reserve(&self.differences, 2 * node.n, sizeof(double))
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, row
     cdef double size = 0
     for i in range(node.n):
+        row = node.rows[i]
         differences[i] = difference_of(
-            self.worker.targets, self.worker.context.criterion, node.rows[i],
-            estimates_for(left, columns, node.rows[i]), estimates_for(right, columns, node.rows[i]),
+            self.worker.targets, self.worker.context.criterion, row, self.estimates + 2 * row
         ) * (1 if node.weights == NULL else node.weights[i])
         size += fabs(differences[i])
         check_interrupt(self.worker.context.pool, &self.worker.work_done, 16)

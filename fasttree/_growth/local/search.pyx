@@ -10,16 +10,17 @@ from libc.stdint cimport int64_t
 
 from fasttree._core.enums cimport THRESHOLD
 from fasttree._core.memory cimport fetch_add
-from fasttree._growth.local.arrays cimport arrays_of
-from fasttree._growth.local.missing cimport isolate_missing
 from fasttree._growth.local.objective cimport Objective
-from fasttree._growth.local.refit cimport Refitter
 from fasttree._growth.local.regrow cimport Regrower
 from fasttree._growth.local.rows cimport Rows, is_searchable
 from fasttree._growth.local.subtree cimport Rule, Subtree, join, leaf_positions, leaf_tree, prunings, rule_of
 from fasttree._growth.worker cimport Worker
 
 import numpy as np
+
+from fasttree._growth.local.arrays import arrays_of
+from fasttree._growth.local.missing import isolate_missing
+from fasttree._growth.local.refit import Refitter
 
 
 cdef enum:
@@ -48,9 +49,8 @@ cdef class LocalSearch:
     cdef Worker worker
     cdef Objective objective
     cdef Regrower regrower
-    cdef Refitter refitter
     cdef Rows root
-    cdef object owner
+    cdef object refitter, owner
     cdef Subtree tree
     cdef Py_ssize_t max_leaves
     cdef int64_t max_visits, rows_reported

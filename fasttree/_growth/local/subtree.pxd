@@ -10,28 +10,20 @@ cdef class Rule:
     cdef NodeArena arena  # It holds the split's levels.
 
 
-cdef struct RoutingNode:
-    # What a row needs to pass down a subtree without the GIL.
-    const Split* split  # NULL at a leaf
-    const RoutingNode* children[2]
-    double* estimates  # the mean of each output, or the loss of a row of each class
-
-
 @cython.final
 cdef class Leaf:
-    cdef RoutingNode routing
+    cdef double* estimates     # the mean of each output, or the loss of a row of each class
     cdef double risk           # what the search minimises: `loss`, or the cost of the mistakes
     cdef double loss           # the weight times the impurity
     cdef double noise          # the mean gain of a random split, in the units of `risk`
     cdef Py_ssize_t position   # in the finished tree's arrays
     cdef double weight
     cdef Py_ssize_t n_rows
-    cdef double* n_positive    # as in `NodeStats`; it follows `routing.estimates` in memory
+    cdef double* n_positive    # as in `NodeStats`; it follows `estimates` in memory
 
 
 @cython.final
 cdef class Subtree:
-    cdef RoutingNode routing
     cdef Leaf leaf
     cdef Rule rule  # None at a leaf
     cdef Subtree left, right

@@ -17,7 +17,7 @@ cdef class Leaf:
     """What some rows would predict and lose if they were not split."""
 
     def __dealloc__(self):
-        free(self.routing.estimates)
+        free(self.estimates)
 
 
 @cython.final
@@ -34,15 +34,13 @@ cdef Rule rule_of(const Split* split, NodeArena arena):
 
 cdef Subtree leaf_tree(Leaf leaf):
     cdef Subtree tree = Subtree()
-    tree.leaf, tree.routing, tree.objective, tree.n_leaves = leaf, leaf.routing, leaf.risk, 1
+    tree.leaf, tree.objective, tree.n_leaves = leaf, leaf.risk, 1
     return tree
 
 
 cdef Subtree join(Leaf leaf, Rule rule, double penalty, Subtree left, Subtree right):
     cdef Subtree tree = Subtree()
     tree.leaf, tree.rule, tree.penalty, tree.left, tree.right = leaf, rule, penalty, left, right
-    tree.routing.split = &rule.split
-    tree.routing.children[0], tree.routing.children[1] = &left.routing, &right.routing
     tree.objective, tree.n_leaves = penalty + left.objective + right.objective, left.n_leaves + right.n_leaves
     return tree
 
