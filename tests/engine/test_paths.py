@@ -63,7 +63,7 @@ def test_bounds_pass_over_no_winner(criterion, seed, monkeypatch):
         monkeypatch,
         {
             "instruction_set": INSTRUCTION_SETS[seed % 3 % len(INSTRUCTION_SETS)],
-            "pack_without_vectors": seed % 5 > 0,
+            "pack_subtrees": seed % 5 > 0,
             "min_parallel_cells": 3000,
         },
     )
