@@ -1,0 +1,122 @@
+"""Each fast path runs where it should and only there, so that the tests which force it do test it."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from scipy import sparse
+from support.awkward import table
+from support.brute_force import as_target, cart
+from support.oracle import assert_same_tree
+from support.paths import PLAIN, SHARED_SWITCHES, SWITCHES, UNSHARED, tuned
+
+from fasttree import C45Classifier, ID3Classifier
+
+KINDS = {  # the columns on which a path runs, if the usual ones will not do
+    "sort_subtrees": ["time ordered"] * 3,
+    "widen_columns": ["257 values", "normal"],
+}
+
+
+@cache
+def problem_for(switch, criterion):
+    X, score = table(np.random.default_rng(0), 12_000, KINDS.get(switch, ["normal", "normal", "few values"]))
+    return X, as_target(score, criterion, 2)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error"])
+@pytest.mark.parametrize("switch", SWITCHES)
+def test_a_path_runs_only_while_its_switch_is_on(switch, criterion):
+    X, y = problem_for(switch, criterion)
+    layout = {} if switch in SHARED_SWITCHES else UNSHARED
+    with tuned(layout) as on:
+        model = cart(criterion, max_depth=10).fit(X, y)
+    with tuned({**layout, switch: False}) as off:
+        assert_same_tree(cart(criterion, max_depth=10).fit(X, y), model, X)
+    assert off[switch] == 0
+    assert on[switch] > 0
+
+
+def test_the_plain_path_takes_no_fast_one():
+    with tuned(PLAIN) as uses:
+        cart("gini").fit(*problem_for("widen_columns", "gini"))
+    assert uses == dict.fromkeys(SWITCHES, 0)
+
+
+def test_every_split_is_screened_once_on_any_number_of_threads():
+    X, y = problem_for("screen_columns", "squared_error")
+    for n_jobs in 1, 3:
+        with tuned({"min_parallel_cells": 0, "sort_subtrees": False}) as uses:
+            model = cart("squared_error", max_depth=8, n_jobs=n_jobs).fit(X, y)
+        assert uses["screen_columns"] == model.get_n_leaves() - 1
+
+
+def small_problem(criterion, n_classes=2, n_outputs=1, gaps=0.0, weighted=False, stored=np.asarray):
+    rng = np.random.default_rng(1)
+    X, score = table(rng, 1200, ["normal", "heavy tails", "normal", "few values"], gaps)
+    X[:, 3] %= 6
+    score = score if n_outputs == 1 else score[:, None] + rng.normal(size=(len(X), n_outputs))
+    return (
+        stored(X),
+        as_target(score, criterion, n_classes),
+        rng.uniform(0.1, 3, len(X)) if weighted else None,
+    )
+
+
+SHARING = {  # name: (the criterion, the problem, the options)
+    **{name: (name, {}, {}) for name in ["gini", "entropy", "squared_error", "poisson", "tweedie", "gamma"]},
+    "gaps": ("gini", {"gaps": 0.2}, {}),
+    "levels": ("squared_error", {}, {"categorical_features": [3]}),
+    "weighted classes": ("entropy", {"weighted": True}, {}),
+    "weighted values": ("squared_error", {"weighted": True}, {}),
+    "class weights": ("gini", {}, {"class_weight": {0: 1, 1: 7}}),
+    "costs": ("gini", {}, {"costs": {(1, 0): 7}}),
+    "64 classes": ("gini", {"n_classes": 64}, {}),
+    "constraints": ("squared_error", {}, {"monotonic_cst": [1, -1, 0, 0]}),
+    "max_features": ("gini", {}, {"max_features": 1}),
+    "random cuts": ("squared_error", {}, {"splitter": "random"}),
+    "several outputs": ("squared_error", {"n_outputs": 3}, {}),
+    "several outputs of classes": ("gini", {"n_outputs": 3}, {}),
+    "best first": ("gini", {}, {"max_leaf_nodes": 12}),
+    "folds": ("gini", {}, {"prune": "cv", "cv": 4}),
+    "local search": ("squared_error", {}, {"search": "local", "max_depth": 3}),
+    "local search with folds": ("gini", {}, {"search": "local", "max_depth": 2, "prune": "cv", "cv": 3}),
+}
+SORTING = {
+    "surrogates": ("gini", {"gaps": 0.2}, {"missing": "surrogate"}),
+    "medians": ("absolute_error", {}, {}),
+    "quantiles": ("quantile", {}, {}),
+    "sparse": ("gini", {"stored": sparse.csc_array}, {}),
+    "65 classes": ("gini", {"n_classes": 65}, {}),
+}
+
+
+def fit(criterion, arguments, options):
+    problem = small_problem(criterion, **arguments)
+    return cart(criterion, **{"max_depth": 6, "random_state": 0, **options}).fit(*problem), problem[0]
+
+
+@pytest.mark.parametrize("case", SHARING)
+def test_these_fits_encode_their_columns_once(case):
+    with tuned({}) as uses:
+        model, X = fit(*SHARING[case])
+    assert uses["share_columns"] == 1
+    assert (uses["screen_columns"] > 0) == (case != "several outputs of classes")
+    assert model.get_n_leaves() > 1
+    with tuned(PLAIN):
+        assert_same_tree(model, fit(*SHARING[case])[0], X)
+
+
+@pytest.mark.parametrize("case", SORTING)
+def test_these_fits_keep_sorted_indices(case):
+    with tuned({}) as uses:
+        assert fit(*SORTING[case])[0].get_n_leaves() > 1
+    assert [name for name in SHARED_SWITCHES if uses[name]] == []
+
+
+@pytest.mark.parametrize("estimator", [C45Classifier, ID3Classifier])
+def test_quinlans_trees_keep_sorted_indices(estimator):
+    X, y, _ = small_problem("gini")
+    with tuned({}) as uses:
+        assert estimator().fit(X.clip(-2, 2).round(), y).get_n_leaves() > 1
+    assert [name for name in SHARED_SWITCHES if uses[name]] == []
