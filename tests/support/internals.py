@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 
 from fasttree._core.thread_pool import ThreadPool
 from fasttree._export.sql import DIALECTS
+from fasttree._growth.builder import Builder
 from fasttree._growth.criteria import CRITERIA
 from fasttree._growth.params import TUNING
 from fasttree._input import (
@@ -19,6 +20,7 @@ from fasttree._input import (
     read_table,
     read_weights,
 )
+from fasttree._model.growing import grow
 from fasttree._pruning.holdout import group_by_class
 from fasttree._simd.kernels import INSTRUCTION_SETS
 from fasttree._storage.migrations import VERSION, migrate
@@ -49,6 +51,7 @@ __all__ = [
     "read_weights",
     "record_calls",
     "replace",
+    "sample_grower",
     "set_sweeps",
     "show_threshold",
     "watch_polls",
@@ -92,6 +95,25 @@ def record_calls(monkeypatch, name, measure):
 def watch_polls(monkeypatch, on_poll):
     """Call `on_poll(rows finished)` whenever a fit looks for Ctrl-C, and once at its end."""
     monkeypatch.setattr("fasttree._model.growing.ThreadPool", lambda size: ThreadPool(size, on_poll))
+
+
+def sample_grower(monkeypatch, estimator, *problem):
+    """Fit the estimator. Returns a function that grows its tree again from a count for each row.
+
+    All the calls share one builder.
+    """
+    seen = []
+
+    def recording(dataset, params, pool):
+        seen.append((dataset, params))
+        return Builder(dataset, params, pool)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("fasttree._learners.in_memory.Builder", recording)
+        estimator.fit(*problem)
+    ((dataset, params),) = seen
+    builder = Builder(dataset, params, ThreadPool())
+    return lambda counts: grow(builder, dataset, params, counts)
 
 
 def model_of(estimator):
