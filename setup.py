@@ -18,7 +18,7 @@ if sys.platform == "win32":
 else:
     ROUNDING = ["-ffp-contract=off", "-fno-math-errno"]
     BUILDS = {
-        "release": ["-O3", "-g0"],
+        "release": ["-O3", "-funroll-loops", "-g0"],
         "quick": ["-O0", "-g0"],
         "sanitize": [
             *("-O1", "-g1", "-fno-omit-frame-pointer"),

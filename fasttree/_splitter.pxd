@@ -37,13 +37,14 @@ cdef class Splitter:
     cdef int32_t* tried         # If the node is screened, only these columns' candidates are set. Otherwise NULL.
     cdef Py_ssize_t n_tried
     cdef double min_gain        # A cut must gain more than this.
+    cdef Py_ssize_t first_perfect  # Columns after this one could at most tie with it.
     cdef double best            # the best score so far
 
     cdef int start(
         self, const Node* node, const NodeStats* stats, Py_ssize_t n_columns, uint64_t seed, double lower,
         double upper,
     ) except -1 nogil
-    cdef int evaluate_features(self, double score_to_beat) except -1 nogil
+    cdef int evaluate_features(self, double score_to_beat, double max_sorts) except -1 nogil
     cdef int evaluate(self, Py_ssize_t index) except -1 nogil
     cdef int choose(self, NodeArena arena, Split** split) except -1 nogil
     cdef Split* make_split(self, Py_ssize_t index, NodeArena arena) except NULL nogil

@@ -27,7 +27,7 @@ from fasttree._search.code_scanner cimport CodeScanner
 from fasttree._search.context cimport PACK_SUBTREES, Context, Params, count_use
 from fasttree._search.scanner cimport ONE_CUT, ColumnScanner, NodeSearch, Window
 from fasttree._search.screen cimport Screen
-from fasttree._search.strategy cimport is_worth_threads, may_screen, should_pack
+from fasttree._search.strategy cimport has_lane, is_packable, is_worth_threads, may_screen
 from fasttree._search.subsets cimport level_penalty
 
 
@@ -70,11 +70,12 @@ cdef class Splitter:
         cdef int64_t min_weight = 1
         if params.min_leaf_weight > 0:
             min_weight = <int64_t>min(ceil(params.min_leaf_weight / stats.weight_unit), 2.0 ** 62)
-        if node != NULL and node.codes != NULL and should_pack(self.context, node):
+        if node != NULL and node.codes != NULL and is_packable(self.context, node):
             count_use(self.context, PACK_SUBTREES)
             self.packed, node = node[0], &self.packed
             self.rank_matrix.pack(&self.packed)
-        self.search = NodeSearch(node, stats, n_columns, seed, params.min_leaf_rows, min_weight, lower, upper)
+        self.search = NodeSearch(node, stats, n_columns, seed, params.min_leaf_rows, min_weight, lower, upper, 0)
+        self.search.perfect_gain = self.context.criterion.max_gain(stats) - stats.tie / 2
         self.candidates, self.tried = <Candidate*>reserve(&self.candidate_buffer, n_columns, sizeof(Candidate)), NULL
         if self.screen is not None and may_screen(self.context, node, stats):
             self.tried, self.n_tried = <int32_t*>reserve(&self.tried_buffer, 2 * n_columns, sizeof(int32_t)), 0
@@ -88,17 +89,24 @@ cdef class Splitter:
         self.best = -INFINITY
         return self.scanner.start(&self.search)
 
-    cdef int evaluate_features(self, double score_to_beat) except -1 nogil:
-        """Evaluate every column of the node that could win, and could at least tie with this score."""
+    cdef int evaluate_features(self, double score_to_beat, double max_sorts) except -1 nogil:
+        """Evaluate every column of the node that could win, and could at least tie with this score.
+
+        It gives up, and returns False, rather than spend more on coarse columns than `max_sorts` sorts of the node.
+        """
         cdef Columns columns = Columns(NULL, self.search.n_columns)
-        self.best = score_to_beat
+        self.best, self.first_perfect = score_to_beat, self.search.n_columns
         if self.context.params.max_features < self.context.n_columns:
             draw_features(self, &columns)
+        if self.tried == NULL and max_sorts < INFINITY and self.context.tuning.screen_columns:
+            return False
         if self.tried != NULL:
-            evaluate_contenders(self, columns, &columns)
+            if self.screen.bound(&self.search, columns.indices, columns.n) and not evaluate_contenders(self, max_sorts):
+                return False
+            columns = list_unscreened(self, columns)
         if columns.n and visit_columns(self, columns, False):
             visit_columns(self, columns, True)
-        return 0
+        return True
 
     cdef int evaluate(self, Py_ssize_t index) except -1 nogil:
         """Find one column's best cut, unless it is clearly behind `best`."""
@@ -159,11 +167,10 @@ cdef inline bint has_positions(Splitter self) noexcept nogil:
 
 
 cdef inline int evaluate_selected(Splitter self, Candidate* candidate) except -1 nogil:
-    cdef const NodeStats* stats = self.search.stats
     candidate.cut.gain, candidate.penalty = -INFINITY, penalty_for(self, self.scanner.n_values)
     # The histogram of very many levels is costly, so first see whether any gain could pay their penalty.
-    if self.scanner.n_values and (
-        gain_to_tie(self, self.best, candidate.penalty) > self.context.criterion.max_gain(stats) + stats.tie
+    if self.scanner.n_values and candidate.penalty > 0 and (
+        gain_to_tie(self, self.best, candidate.penalty) > highest_gain(self)
     ):
         return 0
     self.scanner.sum_up(True)
@@ -173,18 +180,21 @@ cdef inline int evaluate_selected(Splitter self, Candidate* candidate) except -1
 
 
 cdef inline int take_cut(Splitter self, Candidate* candidate, const Cut* cut) noexcept nogil:
-    candidate.cut, candidate.score = cut[0], cut.gain - candidate.penalty
+    """A penalised gain is held to its limit, so that rounding cannot favour a column that might have been skipped."""
+    candidate.cut = cut[0]
+    if candidate.penalty > 0:
+        candidate.cut.gain = min(cut.gain, highest_gain(self))
+    candidate.score = candidate.cut.gain - candidate.penalty
     self.best = max(self.best, candidate.score)
     return 0
 
 
+cdef inline double highest_gain(Splitter self) noexcept nogil:
+    return self.search.perfect_gain + 1.5 * self.search.stats.tie
+
+
 cdef inline double penalty_for(Splitter self, Py_ssize_t n_levels) noexcept nogil:
     return level_penalty(&self.context.params, n_levels, self.search.stats.noise)
-
-
-cdef inline double perfect_gain(const NodeStats* stats) noexcept nogil:
-    """A split that gains this much leaves no loss, to within the tolerance. All such splits are equal."""
-    return stats.loss - stats.tie / 2
 
 
 cdef inline double gain_to_tie(Splitter self, double score, double penalty) noexcept nogil:
@@ -192,40 +202,40 @@ cdef inline double gain_to_tie(Splitter self, double score, double penalty) noex
 
     The penalty is added back less its rounding error, so that a candidate always ties with its own score.
     """
-    cdef const NodeStats* stats = self.search.stats
-    return max(self.min_gain, min(score, perfect_gain(stats)) - stats.tie + penalty * (1 - 1e-15))
+    return max(self.min_gain, min(score, self.search.perfect_gain) - self.search.stats.tie + penalty * (1 - 1e-15))
 
 
-cdef inline bint is_perfect(Splitter self, Py_ssize_t index) noexcept nogil:
-    """Whether a column has a split with which later columns could at most tie."""
-    cdef double perfect = perfect_gain(self.search.stats)
+cdef inline void note_if_perfect(Splitter self, Py_ssize_t index) noexcept nogil:
+    cdef double perfect = self.search.perfect_gain
     cdef const Candidate* candidate = &self.candidates[index]
-    return self.best >= perfect and candidate.cut.gain >= perfect and candidate.score >= perfect
+    if self.best >= perfect and candidate.cut.gain >= perfect and candidate.score >= perfect:
+        self.first_perfect = index
 
 
 cdef inline Py_ssize_t index_of(Columns columns, Py_ssize_t i) noexcept nogil:
     return i if columns.indices == NULL else columns.indices[i]
 
 
-cdef inline int evaluate_contenders(Splitter self, Columns columns, Columns* rest) except -1 nogil:
-    """Evaluate the ordered columns that the screen cannot rule out, and give the unordered ones that may win.
+cdef inline int evaluate_contenders(Splitter self, double max_sorts) except -1 nogil:
+    """Evaluate the columns that the screen has bounded and cannot rule out. False if it gives up.
 
     The first round takes only the cuts whose bounds are near the highest. If the best of them gains less than
     expected, a second round takes all those that could tie with it.
     """
-    cdef const Node* node = self.search.node
-    cdef Py_ssize_t i, lane, index, first_perfect = self.search.n_columns
+    cdef Py_ssize_t i, lane, index, n_contenders
     cdef Window window
     cdef double best = self.best
-    self.screen.bound(&self.search, columns.indices, columns.n)
     cdef int32_t key_to_tie = 0, least_key = self.screen.expected_key()
     while True:
-        for i in range(self.screen.list_contenders(least_key)):
+        n_contenders = self.screen.list_contenders(least_key)
+        if max_sorts < INFINITY and self.screen.sorts_more_than(max_sorts, n_contenders, least_key):
+            return False
+        for i in range(n_contenders):
             lane = self.screen.contenders[i]
             index = self.screen.lanes.indices[lane]
-            if index <= first_perfect and self.screen.take_window(lane, max(least_key, key_to_tie), &window):
+            if index <= self.first_perfect and self.screen.take_window(lane, max(least_key, key_to_tie), &window):
                 evaluate_window(self, index, window)
-                first_perfect = index if is_perfect(self, index) else first_perfect
+                note_if_perfect(self, index)
                 if self.best > best:
                     best, key_to_tie = self.best, self.screen.key_of(gain_to_tie(self, self.best, 0))
         if best == -INFINITY:
@@ -233,14 +243,22 @@ cdef inline int evaluate_contenders(Splitter self, Columns columns, Columns* res
         if key_to_tie >= least_key:
             break
         least_key = key_to_tie
-    rest[0] = Columns(self.tried + self.n_tried, 0)
-    for i in range(node.codes.n_ordered if columns.indices == NULL else 0, columns.n):
-        index = node.codes.indices[i] if columns.indices == NULL else columns.indices[i]
-        if node.codes.lanes[index] >= node.codes.n_ordered and index < first_perfect:
+    check_interrupt(self.context.pool, &self.scanner.work_done, self.search.node.n * self.screen.n_lanes)
+    return True
+
+
+cdef inline Columns list_unscreened(Splitter self, Columns columns) noexcept nogil:
+    """Add the columns that had no lane to those that are tried, and return them."""
+    cdef const Node* node = self.search.node
+    cdef Py_ssize_t i, index, n_before = self.n_tried, first = 0
+    if node.codes != NULL and columns.indices == NULL:  # They come after the lanes.
+        columns.indices, first = node.codes.indices, node.codes.n_ordered
+    for i in range(first, columns.n):
+        index = index_of(columns, i)
+        if not (self.screen.n_lanes and has_lane(self.context, &node.segments[index])):
             self.candidates[index].cut.gain, self.tried[self.n_tried] = -INFINITY, index
             self.n_tried += 1
-            rest.n += 1
-    return check_interrupt(self.context.pool, &self.scanner.work_done, node.n * columns.n)
+    return Columns(self.tried + n_before, self.n_tried - n_before)
 
 
 cdef inline int evaluate_window(Splitter self, Py_ssize_t index, Window window) except -1 nogil:
@@ -270,12 +288,13 @@ cdef int visit_columns(Splitter self, Columns columns, bint last) except -1 nogi
         return visit_on_threads(self, columns, last)
     for i in range(columns.n):
         index = index_of(columns, i)
+        if index > self.first_perfect:
+            continue
         if comes_last(self, index) != last:
             some_wait = True
-            continue
-        visit_column(self, index)
-        if is_perfect(self, index) and columns.indices == NULL:
-            break
+        else:
+            visit_column(self, index)
+            note_if_perfect(self, index)
     return some_wait
 
 

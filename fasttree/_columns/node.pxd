@@ -60,7 +60,6 @@ cdef struct Node:
     const Codes* codes    # NULL unless the segments are shared. So are the next three unset.
     int32_t* code_rows    # each row's position in `codes`
     void* histograms      # They are the node's own; may be NULL.
-    float n_sorts         # how often the searches above the node have sorted one of its cells, on average
     int32_t n
     int32_t n_segments
 
@@ -109,7 +108,7 @@ cdef inline void end_values(Dictionary* dictionary, int n_known, bint has_missin
 
 cdef inline Node bare_node(int32_t* rows, double* weights, Py_ssize_t n) noexcept nogil:
     """Some rows, without columns."""
-    return Node(rows, weights, NULL, NULL, NULL, NULL, NULL, 0, n, 0)
+    return Node(rows, weights, NULL, NULL, NULL, NULL, NULL, n, 0)
 
 
 cdef inline Node* new_node(const Node* source) except NULL nogil:

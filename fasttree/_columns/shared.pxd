@@ -28,6 +28,9 @@ cdef class SharedColumns:
     cdef int arrange_lanes(self, const int32_t[::1] n_levels) except -1
 
 
-cdef Node* with_own_segments(const Node* node, const ColumnView* columns, ColumnEncoder encoder) except NULL nogil
+cdef Node* with_own_cells(const Node* node, const ColumnView* columns) except NULL nogil
+cdef int finish_segment(
+    Node* copy, const Node* node, Py_ssize_t index, const ColumnView* columns, ColumnEncoder encoder
+) except -1 nogil
 cdef bint is_varied(const Node* node, Py_ssize_t index, const ColumnView* columns) noexcept nogil
 cdef void set_lane(LaneGroup* groups, Py_ssize_t lane, const Dictionary* dictionary) noexcept nogil

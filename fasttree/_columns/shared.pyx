@@ -12,13 +12,12 @@ from libc.string cimport memcpy, memset
 from fasttree._columns.coder cimport Coder, finish_codes, start_codes, write_codes
 from fasttree._columns.encoding cimport ColumnEncoder
 from fasttree._columns.node cimport (
-    PADDING, Dictionary, Node, Segment, Strided, column_codes, count_codes, drop_empty_segments, free_node, gather_codes,
-    is_spread, varies,
+    PADDING, Dictionary, Node, Segment, Strided, column_codes, count_codes, gather_codes, is_spread, varies,
 )
 from fasttree._columns.partition cimport copy_rows_of
-from fasttree._columns.sorting cimport ColumnSorter
+from fasttree._columns.sorting cimport ColumnSorter, Source
 from fasttree._columns.wide cimport WideColumn
-from fasttree._core.cells cimport TILE_ROWS, is_read_alone
+from fasttree._core.cells cimport TILE_ROWS, is_read_alone, round_tile
 from fasttree._core.memory cimport allocate, prefetch
 from fasttree._core.table cimport ColumnView, TableView, stored_value
 from fasttree._core.thread_pool cimport PerThread, ThreadPool, check_interrupt
@@ -144,33 +143,48 @@ cdef class SharedColumns:
         return 0
 
 
-cdef Node* with_own_segments(const Node* node, const ColumnView* columns, ColumnEncoder encoder) except NULL nogil:
-    """A copy of a node of shared codes, in which the coarse columns are sorted and the others are gathered."""
+cdef Node* with_own_cells(const Node* node, const ColumnView* columns) except NULL nogil:
+    """A copy of a node of shared codes, with segments of its own that `finish_segment` must then complete.
+
+    Until then a coarse column holds its cells as float32, and `n_known` says whether any was rounded.
+    """
     cdef Node like = node[0]
-    cdef Node* copy = NULL
+    cdef Node* copy
     cdef Segment* segment
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, start = 0
     like.codes, like.segments = NULL, <Segment*>allocate(node.n_segments, sizeof(Segment))
+    for i in range(node.n_segments):
+        like.segments[i] = node.segments[i]
+        like.segments[i].length = node.n
+        if node.segments[i].dictionary.is_coarse:
+            like.segments[i].dictionary = NULL
     try:
-        for i in range(node.n_segments):
-            like.segments[i] = node.segments[i]
-            like.segments[i].length = node.n
-            if node.segments[i].dictionary.is_coarse:
-                like.segments[i].dictionary = NULL
         copy = copy_rows_of(&like, False)
+    finally:
+        free(like.segments)
+    while start < node.n:
         for i in range(node.n_segments):
             segment = &copy.segments[i]
             if segment.dictionary == NULL:
-                segment.n_known = encoder.sort_rows(&columns[segment.column], node.rows, node.n, <uint32_t*>segment.data)
-            else:
-                gather_codes(node, i, <uint8_t*>segment.data)
-            segment.length *= varies(segment, node.n)
-        drop_empty_segments(copy)
-        node, copy = copy, NULL
-    finally:
-        free(like.segments)
-        free_node(copy)
-    return <Node*>node
+                segment.n_known |= round_tile(
+                    &columns[segment.column], node.rows, start, min(node.n - start, <Py_ssize_t>TILE_ROWS),
+                    <float*>segment.data + start,
+                )
+        start += TILE_ROWS
+    return copy
+
+
+cdef int finish_segment(
+    Node* copy, const Node* node, Py_ssize_t index, const ColumnView* columns, ColumnEncoder encoder
+) except -1 nogil:
+    """Sort a coarse column, and gather the codes of any other. A constant one gets the length 0."""
+    cdef Segment* segment = &copy.segments[index]
+    if segment.dictionary == NULL:
+        encoder.store(segment, Source(&columns[segment.column], node.rows, segment.n_known), 0)
+    else:
+        gather_codes(node, index, <uint8_t*>segment.data)
+    segment.length *= varies(segment, node.n)
+    return check_interrupt(encoder.sorter.pool, &encoder.sorter.work_done, node.n)
 
 
 cdef bint is_varied(const Node* node, Py_ssize_t index, const ColumnView* columns) noexcept nogil:

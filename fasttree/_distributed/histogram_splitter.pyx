@@ -1,6 +1,6 @@
 """Runs the engine's splitter on a node that is known only by its histograms, and bounds each bin.
 
-The edge between two bins is a real cut, with exact sums. `_search/bins.pxd` bounds the cuts inside a bin.
+The edge between two bins is a real cut, with exact sums. `_search/bin_bounds.pxd` bounds the cuts inside a bin.
 """
 
 cimport cython
@@ -14,7 +14,7 @@ from fasttree._core.enums cimport LEARN, ROWS, TARGET, WEIGHT
 from fasttree._core.thread_pool cimport ThreadPool
 from fasttree._criterion cimport BOUND_MARGIN, IN_ORDER, Moments, Request, evaluate_cut, is_allowed, start_pass
 from fasttree._growth.worker cimport default_side, may_survive_pruning, within_limits
-from fasttree._search.bins cimport Excess, max_gain_inside, may_be_cut
+from fasttree._search.bin_bounds cimport Excess, max_gain_inside, may_be_cut
 from fasttree._search.context cimport Context, Params
 from fasttree._search.scanner cimport ColumnScanner
 from fasttree._splitter cimport Candidate, Splitter

@@ -56,7 +56,7 @@ cdef class Builder:
         by_class = weights_by_class(dataset) if may_weigh_by_class(context) else None
         self.targets = Targets(dataset.target, n_classes, by_class, params.class_factor)
         self.rows, self.weights = dataset.rows, dataset.weights if by_class is None else None
-        if may_share_columns(context, self.targets, n_rows):
+        if may_share_columns(context, self.targets):
             count_use(context, SHARE_COLUMNS)
             self.shared = SharedColumns(self.table, pool, params.n_levels, may_widen_columns(context), context.instruction_set)
         else:
@@ -82,12 +82,16 @@ cdef class Builder:
         cdef Node root = self.root()
         cdef uint8_t[::1] sides = None if counts is None else np.empty(root.n, np.uint8)
         cdef Py_ssize_t i, row
-        cdef uint32_t most = 1
+        cdef uint32_t most = counts is None
         cdef bint is_weighted
         cdef Node* node
+        if counts is not None and len(counts) != self.table.n_rows:
+            raise ValueError(f"There are {len(counts)} counts for {self.table.n_rows} rows.")
         with nogil:
             for i in range(0 if counts is None else root.n):
                 sides[i], most = LEFT if counts[root.rows[i]] else RIGHT, max(most, counts[root.rows[i]])
+            if most == 0:
+                raise ValueError("The sample has no row of any weight.")
             is_weighted = self.weights is not None or most > 1
             if counts is None:
                 worker.current.node = copy_node(&root, True, is_weighted)

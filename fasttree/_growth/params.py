@@ -32,8 +32,10 @@ class Tuning:
     encode_columns: bool = True  # Keep a node's own column of few values as codes, not sorted.
     skip_blocks: bool = True  # Pass over blocks of sorted rows that cannot hold the best cut.
     uses: np.ndarray | None = None  # int64 for each switch, in order, to count how often its path runs
+    min_lanes: int = 4  # Fewer columns than this are not worth sharing or screening.
     max_packed_rows: int = 255  # the most rows in a packed subtree
-    max_sorts: float = 1.0  # Bins are too coarse once a node's cells have been sorted this often.
+    sorts_per_level: float = 0.25  # what a level of sorted columns costs, as a share of their sort
+    column_cost: float = 0.2
     rows_per_code: int = 8  # An ordered column is encoded only if it has this many rows for each value.
     max_cached_rows: int = 100_000  # A larger node computes its rows' new ids, rather than look them up.
     min_parallel_cells: int = 400_000  # Less work than this is not worth waking other threads for.

@@ -75,7 +75,7 @@ cdef int advance(Worker worker, Tasks stack) except -1 nogil:
     cdef Py_ssize_t below = stack.n - 1
     cdef Task* task = &stack.items[below]
     cdef bint has_split = task.split != NULL or task.tree_node.split != NULL
-    if has_split or not should_pack(worker.context, task.node):
+    if has_split or not should_pack(worker.context, worker.targets, task.node):
         return step(worker, stack)
     count_use(worker.context, PACK_SUBTREES)
     worker.unpacked = view_of(task.node)

@@ -37,25 +37,27 @@ cdef class Agreement(Criterion):
         cdef int64_t n_left = count_directed(scan.stats, left)
         if min(n_left, count_directed(scan.stats, scan.whole) - n_left) < 2:
             return -INFINITY
-        return difference(scan, left[TARGET])
+        return fabs(<double>(left[TARGET] - (scan.whole[TARGET] - left[TARGET])))
 
     cdef int scan_rows(self, Scan scan, const uint32_t* indices, Py_ssize_t n, int32_t rank) except -1 nogil:
         """Only x runs with the scan. The other sums catch up when a cut may be taken."""
         cdef const int64_t* residuals = scan.stats.residuals
         cdef Py_ssize_t i, n_added = 0, width = scan.stats.n_outputs
-        cdef int64_t x = scan.left[TARGET]
+        cdef int64_t x = scan.left[TARGET], X = scan.whole[TARGET], limit = whole_limit(scan)
         for i in range(1, n):
             x += residuals[(indices[i - 1] & ROW_MASK) * width]
-            if (difference(scan, x) > scan.gain_to_beat) & (indices[i] >> 31):
+            if llabs(x - (X - x)) >= limit and indices[i] >> 31:
                 while n_added < i:
                     add_row(scan.stats, indices[n_added] & ROW_MASK, scan.left)
                     n_added += 1
                 evaluate_cut(scan, scan.left, rank + i - 1, rank + i)
+                limit = whole_limit(scan)
         return 0
 
 
-cdef inline double difference(Scan scan, int64_t x) noexcept nogil:
-    return fabs(<double>(x - (scan.whole[TARGET] - x)))
+cdef inline int64_t whole_limit(Scan scan) noexcept nogil:
+    """A whole number below this does not round to more than the gain to beat."""
+    return <int64_t>scan.gain_to_beat
 
 
 cdef struct Contender:
@@ -139,7 +141,7 @@ cdef Py_ssize_t rank_columns(
     Py_ssize_t most,
 ) except -1 nogil:
     """List the `most` best other columns that agree with more than `to_beat`, and return how many."""
-    cdef NodeSearch search = NodeSearch(node, &self.stats, node.n_segments, 0, 1, 1, -INFINITY, INFINITY)
+    cdef NodeSearch search = NodeSearch(node, &self.stats, node.n_segments, 0, 1, 1, -INFINITY, INFINITY, INFINITY)
     cdef Py_ssize_t i, place, column, n_kept = 0
     cdef Contender contender
     self.scanner.start(&search)

@@ -12,7 +12,7 @@ from libc.stdlib cimport free
 
 from fasttree._columns.node cimport Node, drop_empty_segments, free_node, view_of
 from fasttree._columns.partition cimport Partition, Partitioner
-from fasttree._columns.shared cimport with_own_segments
+from fasttree._columns.shared cimport finish_segment, with_own_cells
 from fasttree._columns.sides cimport Halves, mark_sides
 from fasttree._columns.stats cimport NodeStats, NodeSummary, Targets, impurity_of, is_pure, scalar_sum
 from fasttree._core.arena cimport Count, GrowingNode, NodeArena, children_of, counts_of
@@ -29,7 +29,7 @@ from fasttree._search.context cimport SORT_SUBTREES, Context, Params, count_use
 from fasttree._search.node_histograms cimport hand_down
 from fasttree._search.scanner cimport ColumnScanner
 from fasttree._search.screen cimport Screen
-from fasttree._search.strategy cimport is_worth_threads, should_sort
+from fasttree._search.strategy cimport has_screen, is_worth_threads, max_refinement
 
 from fasttree._growth.multiway import C45Splitter, ID3Splitter
 from fasttree._search.medians import MedianScanner
@@ -53,7 +53,7 @@ cdef class Worker:
     ):
         scanner_type = MedianScanner if context.criterion.uses_medians else ColumnScanner
         screen = None
-        if context.shared is not None:
+        if has_screen(context, targets):
             scanner_type, screen = CodeScanner, Screen(context, targets, len(helpers) > 0)
         self.context, self.targets, self.rows_per_weight = context, targets, rows_per_weight
         self.summary, self.surrogates = NodeSummary(targets, context.pool), SurrogateSearch(context)
@@ -90,25 +90,21 @@ cdef class Worker:
         cdef const NodeStats* stats = &self.summary.stats
         cdef GrowingNode* tree_node = task.tree_node
         cdef const Params* params = &self.context.params
-        if task.node.n_segments and should_sort(self.context, task.node):
-            sort_node(self, task)
-        cdef Node* node = task.node
-        self.measure(node)
-        tree_node.n_rows, tree_node.weight = node.n, stats.sample_weight
+        self.measure(task.node)
+        tree_node.n_rows, tree_node.weight = task.node.n, stats.sample_weight
         tree_node.impurity = impurity_of(stats)
         if tree_node.split != NULL:  # The split was forced.
             task.split = tree_node.split
-        elif node.n_segments and may_split(self, node, task.depth) and may_survive_pruning(params, stats):
-            self.splitter.start(node, stats, node.n_segments, task.seed, task.lower, task.upper)
-            self.splitter.evaluate_features(-INFINITY)
+        elif task.node.n_segments and may_split(self, task.node, task.depth) and may_survive_pruning(params, stats):
+            if not evaluate_features(self, task):
+                sort_node(self, task)
+                evaluate_features(self, task)
             self.splitter.choose(self.arena, &task.split)
-            if node.codes != NULL and (<CodeScanner>self.splitter.scanner).n_sorted:
-                node.n_sorts += <double>(<CodeScanner>self.splitter.scanner).n_sorted / node.n / node.n_segments
         store_estimates(self, task)
         if task.split != NULL:
             task.first, task.stop = 0, task.split.n_children
             return 0
-        free_node(node)
+        free_node(task.node)
         task.node = NULL
         return report_leaf(self)
 
@@ -201,12 +197,36 @@ cdef inline bint may_split(Worker self, const Node* node, int32_t depth) noexcep
     return weight >= params.min_split_weight
 
 
+cdef inline int evaluate_features(Worker self, const Task* task) except -1 nogil:
+    """Search the node last measured. False if it had better be sorted first."""
+    self.splitter.start(task.node, &self.summary.stats, task.node.n_segments, task.seed, task.lower, task.upper)
+    return self.splitter.evaluate_features(-INFINITY, max_refinement(self.context, task.node, task.depth))
+
+
 cdef int sort_node(Worker self, Task* task) except -1 nogil:
+    """Give a node of shared codes segments of its own. Its rows keep their ids, so its summary still holds."""
+    cdef Py_ssize_t i, n_segments = task.node.n_segments
     count_use(self.context, SORT_SUBTREES)
-    cdef Node* node = with_own_segments(task.node, self.context.columns, (<CodeScanner>self.splitter.scanner).encoder)
+    self.moving.parent, self.moving.left = task.node, with_own_cells(task.node, self.context.columns)
+    if self.helpers is not None and is_worth_threads(self.context, task.node.n, n_segments):
+        self.context.pool.run(sort_on_thread, <void*>self, n_segments)
+    else:
+        for i in range(n_segments):
+            sort_segment(self, self.splitter, i)
+    drop_empty_segments(self.moving.left)
     free_node(task.node)
-    task.node = node
+    task.node, self.moving.left = self.moving.left, NULL
     return 0
+
+
+cdef int sort_on_thread(void* worker, int thread, Py_ssize_t index) except -1 nogil:
+    return sort_segment(<Worker>worker, <Splitter>(<Worker>worker).splitter.helpers.items[thread], index)
+
+
+cdef inline int sort_segment(Worker self, Splitter splitter, Py_ssize_t index) except -1 nogil:
+    return finish_segment(
+        self.moving.left, self.moving.parent, index, self.context.columns, (<CodeScanner>splitter.scanner).encoder
+    )
 
 
 cdef inline void prefetch_rows(Worker self, const Node* node) noexcept nogil:
@@ -225,14 +245,15 @@ cdef int make_halves(Worker self, uint8_t* sides) except -1 nogil:
     cdef Split* split = task.split
     cdef const ColumnView* columns = self.context.columns
     cdef const int8_t* direction = self.context.direction
+    cdef const uint8_t* codes = NULL
     cdef int32_t middle = (task.first + task.stop) // 2
     cdef Py_ssize_t i
     task.tree_node.split = split
     self.halves[0], self.halves[1] = half_of(task, task.first, middle), half_of(task, middle, task.stop)
-    cdef bint some_unknown = mark_sides(
-        node, split, Halves(self.halves[0].first, self.halves[0].stop, self.halves[1].first, self.halves[1].stop), columns,
-        NULL if node.codes == NULL else (<CodeScanner>self.splitter.scanner).gathered(node, split.condition.feature), sides,
-    )
+    if node.codes != NULL:
+        codes = (<CodeScanner>self.splitter.scanner).gathered(node, split.condition.feature)
+    cdef Halves halves = Halves(self.halves[0].first, self.halves[0].stop, self.halves[1].first, self.halves[1].stop)
+    cdef bint some_unknown = mark_sides(node, split, halves, columns, codes, sides)
     if some_unknown and split.missing == DIVIDE:
         return divide_rows(self, sides)
     if self.context.params.missing == SURROGATE:

@@ -18,7 +18,7 @@ cdef class CodeScanner(ColumnScanner):
     cdef ColumnEncoder encoder
     cdef Buffer code_buffer, index_buffer, id_buffer, excess_buffer
     cdef Gathered latest, kept  # The second is from an earlier column that had a cut, and so may be the winner.
-    cdef Py_ssize_t n_sorted    # the values that it has sorted for this node
+    cdef double perfect_gain
 
     # The selected column, if the node has shared codes.
     cdef Py_ssize_t index

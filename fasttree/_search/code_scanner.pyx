@@ -21,7 +21,7 @@ from fasttree._core.memory cimport reserve
 from fasttree._core.split cimport Condition
 from fasttree._core.table cimport ColumnView, stored_value
 from fasttree._criterion cimport BEST, BOUND_MARGIN, Criterion, Cut, Request, evaluate_cut, start_pass
-from fasttree._search.bins cimport Excess, max_gain_inside, may_be_cut
+from fasttree._search.bin_bounds cimport Excess, max_gain_inside, may_be_cut
 from fasttree._search.context cimport USE_WINDOWS, Context, count_use
 from fasttree._search.cuts cimport scan_sorted
 from fasttree._search.scanner cimport ANY_CUT, ColumnScanner, NodeSearch, column_seed
@@ -57,8 +57,9 @@ cdef class CodeScanner(ColumnScanner):
     cdef int start(self, const NodeSearch* search) except -1 nogil:
         cdef size_t size = <size_t>search.node.n + PADDING if search.node.codes != NULL else 0
         cdef uint8_t* codes = <uint8_t*>reserve(&self.code_buffer, 2, size)
-        self.latest, self.kept, self.n_sorted = Gathered(codes, -1), Gathered(codes + size, -1), 0
+        self.latest, self.kept = Gathered(codes, -1), Gathered(codes + size, -1)
         self.ids, self.cut.gain = <int32_t*>reserve(&self.id_buffer, 2 * size, sizeof(int32_t)), -INFINITY
+        self.perfect_gain = search.perfect_gain
         return ColumnScanner.start(self, search)
 
     cdef int select(self, Py_ssize_t index) except -1 nogil:
@@ -95,13 +96,15 @@ cdef class CodeScanner(ColumnScanner):
         return 0 if is_random(self) else ColumnScanner.sum_up(self, with_levels)
 
     cdef const Cut* scan(self, Request request) except NULL nogil:
+        cdef double at_edge
         if is_random(self):
             return try_random_cut(self, request)
         if self.dictionary == NULL or not self.dictionary.is_coarse:
             return ColumnScanner.scan(self, request)
-        if self.window.kind == ANY_CUT or not self.criterion.bound_is_exact:  # The screen's bounds are not tight.
+        if self.window.kind == ANY_CUT or self.criterion.needs_positive:  # A deviance's window is loose.
             if request.choice == BEST:
-                request.gain_to_beat = max(request.gain_to_beat, ColumnScanner.scan(self, request).gain - 2 * self.stats.tie)
+                at_edge = min(ColumnScanner.scan(self, request).gain, self.perfect_gain)
+                request.gain_to_beat = max(request.gain_to_beat, at_edge - 2 * self.stats.tie)
             pass_over_bins(self, request.gain_to_beat)
         list_rows(self)
         self.is_refined, self.is_binned = True, False
@@ -173,7 +176,7 @@ cdef inline uint8_t* gather(CodeScanner self) noexcept nogil:
 
 cdef inline Py_ssize_t sort_rows(CodeScanner self, const int32_t* rows, Py_ssize_t n) except -1 nogil:
     """Fill `listed` with sorted indices into some of the table's rows, and return how many are not missing."""
-    self.listed, self.n_sorted = <uint32_t*>reserve(&self.index_buffer, n, sizeof(uint32_t)), self.n_sorted + n
+    self.listed = <uint32_t*>reserve(&self.index_buffer, n, sizeof(uint32_t))
     return self.encoder.sort_rows(&self.context.columns[self.segment.column], rows, n, self.listed)
 
 

@@ -32,7 +32,8 @@ cdef int count_node(
 cdef int hand_down(Context context, Targets targets, Node* parent, Node* left, Node* right, bint on_threads) except -1 nogil
 cdef bint keeps_histograms(Context context, const Node* node, Py_ssize_t n_targets, Py_ssize_t n_fields) noexcept nogil
 cdef LaneRows lane_rows(
-    const Node* node, const Lanes* lanes, Py_ssize_t first, Py_ssize_t start, Py_ssize_t n, uint8_t* tile
+    Context context, const Node* node, const Lanes* lanes, Py_ssize_t first, Py_ssize_t start, Py_ssize_t n,
+    uint8_t* tile,
 ) noexcept nogil
 
 

@@ -15,7 +15,7 @@ from fasttree._core.thread_pool cimport check_interrupt
 from fasttree._search.context cimport SUBTRACT_HISTOGRAMS, Context, count_use
 from fasttree._search.rounding cimport Errors, round_for_histograms, write_entries
 from fasttree._search.strategy cimport is_worth_threads
-from fasttree._simd.kernels cimport GROUPS_AT_ONCE, LANES, TILE_OF_ROWS, LaneRows
+from fasttree._simd.kernels cimport GROUPS_AT_ONCE, LANES, TILE_LANES, TILE_OF_ROWS, TILE_SIZE, LaneRows
 
 
 cdef int32_t[TILE_OF_ROWS] IN_ORDER = list(range(TILE_OF_ROWS))
@@ -76,21 +76,31 @@ cdef int hand_down(Context context, Targets targets, Node* parent, Node* left, N
 
 
 cdef LaneRows lane_rows(
-    const Node* node, const Lanes* lanes, Py_ssize_t first, Py_ssize_t start, Py_ssize_t n, uint8_t* tile
+    Context context, const Node* node, const Lanes* lanes, Py_ssize_t first, Py_ssize_t start, Py_ssize_t n,
+    uint8_t* tile,
 ) noexcept nogil:
     """A tile of rows in the GROUPS_AT_ONCE from `first` on: where they lie, or else gathered into `tile`."""
     cdef const int32_t* rows = node.code_rows + start
-    cdef const uint8_t* codes = node.codes.by_row + lanes.groups[first].place
-    cdef Py_ssize_t i, lane, stride = node.codes.stride
-    cdef Py_ssize_t n_lanes = (lanes.n_groups - 1) * LANES + lanes.groups[lanes.n_groups - 1].n_lanes
-    cdef Strided column
+    cdef const int32_t* indices = lanes.indices + first * LANES
     if not lanes.are_scattered:
-        return LaneRows(codes, stride, rows, n, not node.codes.is_packed)
-    for lane in range(min(n_lanes - first * LANES, GROUPS_AT_ONCE * LANES)):
-        column = column_codes(node, lanes.indices[first * LANES + lane], n_lanes)
-        for i in range(n):
-            tile[i * GROUPS_AT_ONCE * LANES + lane] = column.codes[rows[i] * column.stride]
-    return LaneRows(tile, GROUPS_AT_ONCE * LANES, &IN_ORDER[0], n, False)
+        return LaneRows(
+            node.codes.by_row + lanes.groups[first].place, node.codes.stride, rows, n, not node.codes.is_packed
+        )
+    cdef Py_ssize_t i, lane, n_lanes = (lanes.n_groups - 1) * LANES + lanes.groups[lanes.n_groups - 1].n_lanes
+    cdef Py_ssize_t width = min(n_lanes - first * LANES, <Py_ssize_t>TILE_LANES)
+    cdef const uint8_t* segments[LANES]
+    cdef Strided column
+    if node.codes == NULL:
+        for i in range((width + LANES - 1) // LANES):
+            for lane in range(LANES):
+                segments[lane] = <uint8_t*>node.segments[indices[min(i * LANES + lane, width - 1)]].data + start
+            context.kernels.transpose(segments, 0, n, tile + i * LANES, TILE_LANES)
+    else:
+        for lane in range(width):
+            column = column_codes(node, indices[lane], n_lanes)
+            for i in range(n):
+                tile[i * TILE_LANES + lane] = column.codes[rows[i] * column.stride]
+    return LaneRows(tile, TILE_LANES, &IN_ORDER[0], n, False)
 
 
 cdef Py_ssize_t count_targets(Targets targets, const Node* node, int32_t* labels) noexcept nogil:
@@ -159,7 +169,7 @@ cdef int add_targets(const Addition* job, Context context, Targets targets, Py_s
     cdef Histograms* histograms = job.histograms
     cdef const Node* node = job.node
     cdef uint32_t[4 * TILE_OF_ROWS] entries
-    cdef uint8_t[GROUPS_AT_ONCE * LANES * TILE_OF_ROWS] tile
+    cdef uint8_t[TILE_SIZE] tile
     cdef Py_ssize_t i, n, label, output = 0, start = 0, stop, first = task * job.n_at_once, n_fields = histograms.n_fields
     cdef Py_ssize_t n_groups = job.n_at_once if task < job.n_tasks - 1 else job.lanes.n_groups - first
     cdef Py_ssize_t offset = n_fields * count_bins(job.lanes.groups, first), size = n_fields * count_bins(job.lanes.groups + first, n_groups)
@@ -180,7 +190,7 @@ cdef int add_targets(const Addition* job, Context context, Targets targets, Py_s
                 &histograms.rounding, targets, node, start, n, output, job.sign, entries,
                 &histograms.rounding.errors if task == 0 and output == 0 else &ignored,
             )
-            rows = lane_rows(node, job.lanes, first, start, n, tile)
+            rows = lane_rows(context, node, job.lanes, first, start, n, tile)
             context.kernels.add_rows(job.lanes.groups + first, n_groups, &rows, entries, n_fields, bins)
             check_interrupt(context.pool, &work_done, n * LANES * n_groups)
             start += n

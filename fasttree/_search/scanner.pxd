@@ -21,6 +21,7 @@ cdef struct NodeSearch:
     uint64_t seed
     int64_t min_rows, min_weight  # on each side
     double lower, upper           # monotonic bounds on the estimates
+    double perfect_gain           # No split gains more, to within the tolerance, so all that reach it are equal.
 
 
 cdef enum WindowKind:

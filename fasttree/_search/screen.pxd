@@ -23,7 +23,7 @@ cdef class Screen:
     # The node last bounded.
     cdef const NodeSearch* search
     cdef Lanes lanes
-    cdef Py_ssize_t n_lanes
+    cdef Py_ssize_t n_lanes, n_coarse_bins
     cdef ScreenedNode screened
     cdef Rounding rounding
     cdef Conversion conversion
@@ -36,4 +36,5 @@ cdef class Screen:
     cdef int32_t expected_key(self) noexcept nogil
     cdef int32_t key_of(self, double gain) noexcept nogil
     cdef Py_ssize_t list_contenders(self, int32_t least_key) noexcept nogil
+    cdef bint sorts_more_than(self, double max_sorts, Py_ssize_t n_contenders, int32_t least_key) noexcept nogil
     cdef bint take_window(self, Py_ssize_t lane, int32_t least_key, Window* window) noexcept nogil

@@ -11,7 +11,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uintptr_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from fasttree._columns.node cimport Dictionary, Node, count_at_most
+from fasttree._columns.node cimport Dictionary, Node, count_at_most, is_spread
 from fasttree._columns.shared cimport set_lane
 from fasttree._columns.stats cimport NodeStats, Targets
 from fasttree._core.memory cimport allocate, reserve
@@ -24,16 +24,19 @@ from fasttree._search.node_histograms cimport (
 from fasttree._search.random_windows cimport windows_for
 from fasttree._search.rounding cimport describe_node, write_payloads
 from fasttree._search.scanner cimport ANY_CUT, ONE_CUT, SOME_BINS, NodeSearch, Window
-from fasttree._search.strategy cimport counts_all_columns
+from fasttree._search.strategy cimport counts_all_columns, has_lane
 from fasttree._simd.kernels cimport (
-    CUT_BITS, LANES, MAX_CODES, MAX_PACKED_ROWS, MAX_SCREENED_TARGETS, MISSING_LEFT, GROUPS_AT_ONCE, TILE_OF_ROWS, LaneBounds,
+    CUT_BITS, LANES, MAX_CODES, MAX_PACKED_ROWS, MAX_SCREENED_TARGETS, MISSING_LEFT, GROUPS_AT_ONCE, TILE_SIZE, LaneBounds,
     LaneGroup, LaneRows, LeftSums, TargetSums, place_of,
 )
 
 
 cdef enum:
     MAX_SCRATCH = 1 << 18  # Histograms that a node does not keep are made this many bytes at a time, or so.
+    ROWS_AT = 256 * LANES  # After a coarse group's keys come the rows on the left of each of its cuts.
 
+cdef double LISTED_COST = 2  # Listing, fetching, sorting and scanning a row costs this many sorts of it.
+cdef double BIN_COST = 0.1
 cdef double DEVIANCE_SHARE = 0.95  # A deviance usually gains this much of its bound.
 cdef double MAX_LOSS_RATIO = 64  # A node rounds its rows afresh once its loss has fallen by this factor,
 cdef double MAX_WEIGHTED_LOSS_RATIO = 12  # or sooner with weights, whose rounding costs a bound more.
@@ -44,7 +47,8 @@ cdef class Screen:
     """One thread uses it at a time. If it `has_helpers`, it counts a large node on all of the pool's."""
 
     def __cinit__(self, Context context not None, Targets targets not None, bint has_helpers):
-        cdef size_t size = sizeof(LeftSums) + max(targets.n_classes, targets.n_outputs) * sizeof(TargetSums)
+        cdef size_t n_targets = min(max(targets.n_classes, targets.n_outputs), <Py_ssize_t>MAX_SCREENED_TARGETS)
+        cdef size_t size = sizeof(LeftSums) + n_targets * sizeof(TargetSums)
         self.context, self.targets, self.has_helpers = context, targets, has_helpers
         self.left = <LeftSums*>memset(<void*>((<uintptr_t>reserve(&self.left_buffer, size, 1) + 63) // 64 * 64), 0, size)
 
@@ -59,26 +63,31 @@ cdef class Screen:
         free(self.payloads.data)
 
     cdef int bound(self, NodeSearch* search, const int32_t* drawn, Py_ssize_t n_drawn) except -1 nogil:
-        """Bound the ordered columns among those that are `drawn`, or with NULL all of them."""
+        """Bound the ordered columns among those that are `drawn`, or with NULL all of them. False if none is."""
         cdef Node* node = <Node*>search.node
         cdef const NodeStats* stats = search.stats
         cdef Py_ssize_t group, n_keyed = 0, n_codes = 0, n_fields = count_fields(self.targets, node)
-        count_use(self.context, SCREEN_COLUMNS)
         self.search, self.screened.min_rows = search, min(search.min_rows, <int64_t>node.n)
-        cdef bint bounds_all = drawn == NULL or counts_all_columns(self.context, n_drawn, search.n_columns)
-        choose_lanes(self, NULL if bounds_all else drawn, n_drawn)
+        cdef bint bounds_all = node.codes != NULL and counts_all_columns(self.context, n_drawn, search.n_columns)
+        if bounds_all:
+            self.lanes, self.n_lanes = all_lanes(node), node.codes.n_ordered
+        else:
+            choose_lanes(self, drawn, n_drawn)
+        if not self.n_lanes:
+            return False
+        count_use(self.context, SCREEN_COLUMNS)
         if self.context.params.random_cuts:
             self.lanes.groups = windows_for(
                 self.context, search, &self.lanes, <LaneGroup*>reserve(&self.window_buffer, self.lanes.n_groups, sizeof(LaneGroup))
             )
+        self.n_coarse_bins = 0
         for group in range(self.lanes.n_groups):
             n_codes += self.lanes.groups[group].n_codes
+            self.n_coarse_bins += LANES * self.lanes.groups[group].n_codes * self.lanes.groups[group].is_coarse
             n_keyed = group + 1 if self.lanes.groups[group].is_coarse or self.lanes.groups[group].is_wide else n_keyed
         self.by_code = <int32_t*>reserve(&self.code_buffer, n_keyed * MAX_CODES * LANES, sizeof(int32_t))
         self.bounds = <LaneBounds*>reserve(&self.bound_buffer, self.lanes.n_groups, sizeof(LaneBounds) + 4 * LANES)
         self.contenders = <int32_t*>(self.bounds + self.lanes.n_groups)
-        if not self.n_lanes:
-            return 0
         if sorts_lanes(self, n_codes, n_keyed):
             bound_by_sorting(self)
         elif bounds_all and not self.context.params.random_cuts and (
@@ -89,7 +98,7 @@ cdef class Screen:
             bound_by_scratch_histograms(self, n_fields)
         if bounds_all and drawn != NULL:
             drop_other_lanes(self, drawn, n_drawn)
-        return 0
+        return True
 
     cdef int32_t expected_key(self) noexcept nogil:
         """A key that the best cut is likely to reach: that of the highest bound on a real cut, less its errors."""
@@ -114,6 +123,29 @@ cdef class Screen:
                 lanes[0], lanes[i] = lanes[i], lanes[0]
         return n
 
+    cdef bint sorts_more_than(self, double max_sorts, Py_ssize_t n_contenders, int32_t least_key) noexcept nogil:
+        """Whether refining the coarse contenders would cost more than this many sorts of all the node's cells."""
+        cdef const Node* node = self.search.node
+        cdef const Dictionary* dictionary
+        cdef const int32_t* keys
+        cdef Py_ssize_t i, lane, code
+        cdef int64_t n_listed
+        cdef double room = max_sorts * node.n_segments
+        if self.search.stats.is_classification:
+            room -= BIN_COST * (self.search.stats.n_targets - 2) * self.n_coarse_bins / node.n
+        if n_contenders * (self.context.tuning.column_cost + LISTED_COST) <= room:
+            return False
+        for i in range(n_contenders):
+            lane, n_listed = self.contenders[i], 0
+            if self.lanes.groups[lane // LANES].is_coarse:
+                dictionary, keys = node.segments[self.lanes.indices[lane]].dictionary, keys_of(self, lane // LANES)
+                keys += lane % LANES
+                for code in range(dictionary.n_known):
+                    if keys[code * LANES] >= least_key and is_spread(dictionary, code):
+                        n_listed += keys[ROWS_AT + (code + 1) * LANES] - keys[ROWS_AT + code * LANES]
+                room -= self.context.tuning.column_cost + LISTED_COST * n_listed / node.n
+        return room < 0
+
     cdef bint take_window(self, Py_ssize_t lane, int32_t least_key, Window* window) noexcept nogil:
         """Give a window with all of a lane's cuts that reach this key, if there are any.
 
@@ -130,7 +162,7 @@ cdef class Screen:
         if top < least_key:
             return False
         window[0], bounds.top[lane] = Window(ANY_CUT, top & (MISSING_LEFT - 1), NAN, top & MISSING_LEFT != 0, &self.in_window[0]), -1
-        if self.context.params.random_cuts or not self.context.tuning.use_windows:
+        if self.search.node.codes == NULL or self.context.params.random_cuts or not self.context.tuning.use_windows:
             return True
         if bounds.second[lane] < least_key and (group.is_wide or not dictionary.is_coarse):
             window.kind, bounds.top[lane] = ONE_CUT, bounds.second[lane]
@@ -172,19 +204,18 @@ cdef inline int32_t key_of_root(double root) noexcept nogil:
 
 
 cdef inline int choose_lanes(Screen self, const int32_t* drawn, Py_ssize_t n_drawn) except -1 nogil:
+    """List the columns whose codes will be gathered into lanes. A few segments are quicker to scan."""
     cdef const Node* node = self.search.node
     cdef Py_ssize_t i, n = 0
-    if drawn == NULL:
-        self.lanes, self.n_lanes = all_lanes(node), node.codes.n_ordered
-        return 0
     cdef int32_t* indices = <int32_t*>reserve(&self.lane_buffer, n_drawn, sizeof(int32_t))
     cdef LaneGroup* groups = <LaneGroup*>reserve(&self.group_buffer, n_drawn // LANES + 1, sizeof(LaneGroup))
     for i in range(n_drawn):
-        if node.codes.lanes[drawn[i]] < node.codes.n_ordered:
-            set_lane(groups, n, node.segments[drawn[i]].dictionary)
-            indices[n] = drawn[i]
+        indices[n] = i if drawn == NULL else drawn[i]
+        if has_lane(self.context, &node.segments[indices[n]]):
+            set_lane(groups, n, node.segments[indices[n]].dictionary)
             n += 1
-    self.lanes, self.n_lanes = Lanes(groups, indices, (n + LANES - 1) // LANES, True), n
+    self.n_lanes = n if node.codes != NULL or n >= self.context.tuning.min_lanes else 0
+    self.lanes = Lanes(groups, indices, (n + LANES - 1) // LANES, True)
     return 0
 
 
@@ -213,7 +244,7 @@ cdef inline bint sorts_lanes(Screen self, Py_ssize_t n_codes, Py_ssize_t n_keyed
 cdef inline int bound_by_sorting(Screen self) except -1 nogil:
     cdef const Node* node = self.search.node
     cdef int32_t* payloads = <int32_t*>reserve(&self.payloads, (self.targets.n_outputs + 1) * node.n, sizeof(int32_t))
-    cdef uint8_t[GROUPS_AT_ONCE * LANES * TILE_OF_ROWS] tile
+    cdef uint8_t[TILE_SIZE] tile
     cdef Py_ssize_t group
     cdef LaneRows rows
     count_use(self.context, SORT_LANES)
@@ -222,7 +253,7 @@ cdef inline int bound_by_sorting(Screen self) except -1 nogil:
     self.screened.has_squares = self.screened.has_classes and self.context.tuning.skip_blocks
     for group in range(self.lanes.n_groups):
         if group % GROUPS_AT_ONCE == 0:
-            rows = lane_rows(node, &self.lanes, group, 0, node.n, tile)
+            rows = lane_rows(self.context, node, &self.lanes, group, 0, node.n, tile)
         self.context.kernels.sum_sorted(&self.screened, &self.lanes.groups[group], &rows, payloads, self.left)
         bound_group(self, group)
         rows.codes += LANES
@@ -279,6 +310,8 @@ cdef void bound_histograms(Screen self, const Histograms* histograms, Py_ssize_t
 cdef inline void bound_group(Screen self, Py_ssize_t group) noexcept nogil:
     """Bound the cuts whose sums are in `left`."""
     cdef const LaneGroup* lanes = &self.lanes.groups[group]
+    if lanes.is_coarse:
+        memcpy(keys_of(self, group) + ROWS_AT, self.left.rows, (lanes.n_codes + 1) * LANES * sizeof(int32_t))
     self.context.kernels.bound_lanes(
         &self.screened, lanes, self.left, &self.bounds[group], keys_of(self, group)
     )

@@ -1,24 +1,37 @@
 # Choices that are made only for speed: how a column is stored, and how a node and each of its columns
 # are searched. None of them can change the tree, which the tests check by forcing each through `Tuning`.
-from libc.stdint cimport int64_t
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t
 
-from fasttree._columns.node cimport Node
-from fasttree._columns.stats cimport NodeStats, Targets
+from fasttree._columns.node cimport Node, Segment
+from fasttree._columns.stats cimport NodeStats, Targets, end_of_class
 from fasttree._core.enums cimport CART, LEARN
 from fasttree._search.context cimport Context
 from fasttree._simd.kernels cimport MAX_PACKED_ROWS, MAX_SCREENED_TARGETS
 
 
-cdef inline bint may_share_columns(Context context, Targets targets, Py_ssize_t n_rows) noexcept nogil:
-    """Shared codes serve CART on a dense table, if sums give the gain and no scan needs every row in order."""
+cdef enum:
+    FEW_CLASSES = 8
+    MAX_LEVELS_AHEAD = 6  # A subtree is not counted on to be deeper than this.
+
+
+cdef inline bint has_screen(Context context, Targets targets) noexcept nogil:
+    """The screen serves CART on a dense table, if sums of one output's classes, or of values, give the gain."""
     cdef Py_ssize_t j
     for j in range(context.n_columns):
         if context.columns[j].rows != NULL:
             return False
     return (
-        context.tuning.share_columns and may_weigh_by_class(context) and not context.criterion.uses_medians
-        and max(targets.n_classes, targets.n_outputs) <= MAX_SCREENED_TARGETS
-        and n_rows < 1 << 29  # The screen's sums have 32 bits.
+        context.params.algorithm == CART and not context.criterion.uses_medians
+        and targets.n_outputs <= (1 if targets.n_classes else MAX_SCREENED_TARGETS)
+    )
+
+
+cdef inline bint may_share_columns(Context context, Targets targets) noexcept nogil:
+    """Shared codes pay through the screen, and a few columns would leave most of its lanes empty."""
+    return (
+        context.tuning.share_columns and has_screen(context, targets) and context.params.missing == LEARN
+        and context.n_columns >= context.tuning.min_lanes
     )
 
 
@@ -35,27 +48,60 @@ cdef inline bint may_widen_columns(Context context) noexcept nogil:
 
 
 cdef inline bint may_screen(Context context, const Node* node, const NodeStats* stats) noexcept nogil:
-    """The screen takes one output's classes, or any outputs' values. Its scales would overflow on tiny ones."""
+    """The screen's sums have 32 bits, and its scales would overflow on tiny weights or targets."""
     return (
-        context.tuning.screen_columns and node.codes != NULL and stats.sample_weight > 1e-100
-        and (stats.n_outputs == 1 if stats.is_classification else stats.spread > 1e-100)
+        context.tuning.screen_columns and stats.n_targets <= MAX_SCREENED_TARGETS and node.n < 1 << 29
+        and stats.sample_weight > 1e-100 and (stats.is_classification or stats.spread > 1e-100)
+        and (node.codes != NULL or not context.params.random_cuts)
     )
 
 
-cdef inline bint should_pack(Context context, const Node* node) noexcept nogil:
-    """Whether to search a node, and perhaps grow all of its subtree, in a rank matrix."""
+cdef inline bint has_lane(Context context, const Segment* segment) noexcept nogil:
+    """The screen takes ordered codes, and sends their missing rows left or right as LEARN does."""
+    return (
+        segment.dictionary != NULL and context.n_levels[segment.column] < 0
+        and (context.params.missing == LEARN or not segment.dictionary.has_missing)
+    )
+
+
+cdef inline bint is_packable(Context context, const Node* node) noexcept nogil:
     return (
         node.n <= min(context.tuning.max_packed_rows, <int64_t>MAX_PACKED_ROWS) and node.n_segments > 0
-        and (node.codes == NULL or not node.codes.is_packed) and context.shared is not None and context.tuning.pack_subtrees
+        and context.shared is not None and context.tuning.pack_subtrees
+        and (node.codes == NULL or not node.codes.is_packed)
     )
 
 
-cdef inline bint should_sort(Context context, const Node* node) noexcept nogil:
-    """Whether to give a node segments of its own, since its bins keep leaving most of its rows to be sorted."""
-    return (
-        node.codes != NULL and node.n_sorts > context.tuning.max_sorts and node.n > context.tuning.max_packed_rows
-        and context.tuning.sort_subtrees
-    )
+cdef inline bint should_pack(Context context, Targets targets, const Node* node) noexcept nogil:
+    """Whether to grow all of a node's subtree in a rank matrix.
+
+    A node that was sorted for good stays so if it has weights or many classes, which may be why the screen failed.
+    """
+    return is_packable(context, node) and (node.codes != NULL or (
+        node.weights == NULL and (not targets.n_classes or has_few_classes(node, targets.labels))
+    ))
+
+
+cdef inline bint has_few_classes(const Node* node, const int32_t* labels) noexcept nogil:
+    cdef Py_ssize_t _k, start = 0
+    for _k in range(FEW_CLASSES):
+        start = end_of_class(node, labels, start)
+        if start == node.n:
+            return True
+    return False
+
+
+cdef inline double max_refinement(Context context, const Node* node, int64_t depth) noexcept nogil:
+    """If refining a node's coarse columns costs more sorts of its cells than this, it is sorted for good instead.
+
+    That costs one sort, which the next few levels share, and then a part of one at each level.
+    """
+    if (
+        node.codes == NULL or node.n <= context.tuning.max_packed_rows or context.params.random_cuts
+        or not context.tuning.sort_subtrees
+    ):
+        return INFINITY
+    return context.tuning.sorts_per_level + 1.0 / min(context.params.max_depth - depth, <int64_t>MAX_LEVELS_AHEAD)
 
 
 cdef inline Py_ssize_t max_codes(

@@ -8,13 +8,13 @@ enum { BLOCK_CUTS = 8, MIN_CUTS_FOR_BLOCKS = 48 };
 
 /* The compiler makes a copy of the loops for each value of these. */
 typedef struct {
-    int is_scalar, has_class_scales, is_deviance, is_coarse;
+    int is_scalar, has_class_scales, is_coarse, is_deviance, is_entropy; /* Entropy is a deviance too. */
 } Variant;
 
 /* The first target's terms are held here, where no store can change them, so that they stay in registers. */
 typedef struct {
     Variant is;
-    const ScreenedNode *node;
+    ScreenedNode *node;
     const LeftSums *left;
     const int32_t (*weight)[LANES];
     const TargetSums *first;
@@ -131,6 +131,13 @@ INLINE Vector entropy_gain(const Terms *terms, size_t first_left, size_t left, s
     return max_i32(sub_f32(gain, add_f32(x_log_x(w), x_log_x(v))), splat_f32(0));
 }
 
+/* A bound on the entropy gain of the cuts between two others. Two classes gain most where all those rows of one
+   class go left, and none of the other. With more, a side's loss can only grow with its rows. */
+INLINE Vector entropy_inside(const Terms *terms, size_t start, size_t stop) {
+    if (!terms->is.is_scalar) return entropy_gain(terms, start, start, stop, stop);
+    return max_i32(entropy_gain(terms, stop, start, stop, start), entropy_gain(terms, start, stop, start, stop));
+}
+
 /* A bound on the cuts between two others, as if the rows there were one bin and could come in any order.
 
    The root of B is the targets' projection on the centred indicator of the left side. Let a cut take the share s
@@ -180,55 +187,80 @@ typedef struct {
     Vector top, second, edge;
 } Keys;
 
+/* Some cuts have these keys, so one that is well below them will not be scanned. */
+INLINE void raise_enough(ScreenedNode *node, Vector keys) {
+    const int32_t key = highest_key(max_i32(keys, splat_i32(0)));
+    float bound;
+    memcpy(&bound, &key, sizeof bound);
+    node->enough = bound * NEARLY_HIGHEST > node->enough ? bound * NEARLY_HIGHEST : node->enough;
+}
+
+/* A bound on one cut, from its B. */
+INLINE Vector bound_cut(const Terms *terms, Sides sides) {
+    if (terms->is.is_entropy) return min_i32(sides.bound, bound_information(terms->node, sides));
+    if (!terms->is.is_deviance) return sides.bound;
+    if (terms->is.is_scalar) return bound_one_deviance(terms->node, sides);
+    return bound_deviance(terms->node, sides.bound, min_i32(sides.w, sides.v));
+}
+
 /* Takes the cuts after `start`, up to and including `stop`, into the keys, and likewise the bins that they end.
    `marks` has the bits that all of a lane's keys get beside their codes. */
 INLINE void bound_cuts(const Terms *terms, const LaneGroup *group, size_t start, size_t stop, Vector marks,
-                       Vector enough, Keys *keys, int32_t (*by_code)[LANES], int is_second_side) {
-    const ScreenedNode *node = terms->node;
+                       Keys *keys, int32_t (*by_code)[LANES], int is_second_side) {
+    const Variant is = terms->is;
+    Vector enough = splat_f32(terms->node->enough);
     Sides before = {marks, marks, marks, marks};
-    if (terms->is.is_coarse) before = sides_of(terms, start);
+    if (is.is_coarse) before = sides_of(terms, start);
     for (size_t cut = start + 1; cut <= stop; cut++) {
-        const Vector code = bit_or(load(terms->left->codes[cut]), marks);
+        const Vector code = bit_or(load(terms->left->codes[cut]), marks), refused = is_refused(terms, cut);
         const Sides sides = sides_of(terms, cut);
-        Vector refused = is_refused(terms, cut), bound = sides.bound, is_open = splat_i32(0);
-        if (terms->is.is_deviance && terms->is.is_scalar && !node->entropy) bound = bound_one_deviance(node, sides);
-        else if (terms->is.is_deviance && (terms->is.is_coarse || !node->entropy))
-            bound = bound_deviance(node, bound, min_i32(sides.w, sides.v));
-        else if (terms->is.is_deviance) bound = min_i32(bound, bound_information(node, sides));
-        Vector edge = bound;
-        if (terms->is.is_coarse) {
+        Vector edge = bound_cut(terms, sides), bound = edge, is_open = splat_i32(0);
+        if (is.is_coarse) {
             const Vector spread = shift_up_i32(load(group->spread[(cut - 1) / 32]), (int)(31 - (cut - 1) % 32));
             is_open = bit_and(greater_i32(splat_i32(0), spread), has_cut_inside(terms, cut - 1, cut));
-            bound = blend(is_open, bound_inside(terms, cut - 1, cut, before, sides), bound);
+            bound = blend(is_open, bound_inside(terms, cut - 1, cut, before, sides), edge);
             before = sides;
-            if (terms->is.is_deviance && (node->entropy || !terms->is.is_scalar)) edge = mul_f32(sides.bound, splat_f32(0.45f)); /* It gains about half of B. */
+            /* A loose bound says little of the gain, which is usually about half of B. */
+            if (is.is_deviance && !is.is_scalar) edge = min_i32(bound, mul_f32(sides.bound, splat_f32(0.45f)));
         }
         const Vector no_cut = bit_or(code, bit_clear(refused, is_open));
-        /* A cut that is well behind another is not worth its logarithms. Two classes gain most inside a bin where
-           all of its rows of one class go left, and none of the other. */
-        if (terms->is.is_deviance && node->entropy && (terms->is.is_scalar || !terms->is.is_coarse) &&
-            top_bits_i32(greater_i32(bit_or(bound, no_cut), enough))) {
-            edge = entropy_gain(terms, cut, cut, cut, cut);
-            if (!terms->is.is_coarse) bound = min_i32(bound, edge);
-            else bound = min_i32(bound, blend(is_open, max_i32(entropy_gain(terms, cut, cut - 1, cut, cut - 1), entropy_gain(terms, cut - 1, cut, cut - 1, cut)), edge));
-            enough = max_i32(enough, mul_f32(splat_i32(highest_key(max_i32(bit_or(min_i32(edge, bound), bit_or(refused, code)), enough))), splat_f32(NEARLY_HIGHEST)));
+        /* A cut that is well behind another is not worth its logarithms. */
+        if (is.is_entropy && top_bits_i32(greater_i32(bit_or(bound, no_cut), enough))) {
+            bound = edge = entropy_gain(terms, cut, cut, cut, cut);
+            if (is.is_coarse) bound = blend(is_open, entropy_inside(terms, cut - 1, cut), edge);
+            const Vector is_no_edge = greater_i32(splat_i32(0), bit_or(refused, code));
+            enough = max_i32(enough, bit_clear(mul_f32(edge, splat_f32(NEARLY_HIGHEST)), is_no_edge));
         }
         const Vector key = bit_or(bit_clear(bound, splat_i32(CUT_BITS)), no_cut);
-        if (terms->is.is_coarse) {
-            keys->edge = max_i32(keys->edge, bit_or(min_i32(edge, bound), bit_or(refused, code)));
-        }
+        if (is.is_coarse) keys->edge = max_i32(keys->edge, bit_or(edge, bit_or(refused, code)));
         if (by_code) store(by_code[cut - 1], is_second_side ? max_i32(key, load(by_code[cut - 1])) : key);
         keys->second = max_i32(keys->second, min_i32(keys->top, key));
         keys->top = max_i32(keys->top, key);
     }
 }
 
-/* Some cuts have these bounds, so one that is well below them will not be scanned. */
-INLINE void raise_enough(ScreenedNode *node, Vector keys) {
-    const int32_t key = highest_key(max_i32(keys, splat_i32(0)));
-    float bound;
-    memcpy(&bound, &key, sizeof bound);
-    node->enough = bound * NEARLY_HIGHEST > node->enough ? bound * NEARLY_HIGHEST : node->enough;
+/* Bounds the inside of each block of cuts before `last`, and raises `enough` by the cuts that end them. */
+INLINE void bound_blocks(const Terms *terms, size_t last, Vector marks, Vector *inside) {
+    const LeftSums *left = terms->left;
+    Sides before = sides_of(terms, 0);
+    Vector highest = splat_i32(0);
+    for (size_t start = 0; start < last; start += BLOCK_CUTS) {
+        const size_t stop = start + BLOCK_CUTS < terms->all ? start + BLOCK_CUTS : terms->all;
+        const Sides sides = sides_of(terms, stop);
+        const Vector is_early = greater_i32(terms->fewest, load(left->rows[stop]));
+        const Vector no_cut = bit_or(marks, bit_or(is_early, greater_i32(load(left->rows[start]), terms->most)));
+        Vector bound = bound_inside(terms, start, stop, before, sides);
+        Vector edge = terms->is.is_deviance ? splat_i32(0) : sides.bound;
+        if (terms->is.is_entropy) {
+            bound = entropy_inside(terms, start, stop);
+            edge = entropy_gain(terms, stop, stop, stop, stop);
+        }
+        *inside++ = bit_or(bound, no_cut);
+        edge = bit_or(edge, bit_or(is_refused(terms, stop), bit_or(marks, load(left->codes[stop]))));
+        highest = max_i32(highest, edge);
+        before = sides;
+    }
+    raise_enough(terms->node, highest);
 }
 
 /* Among many cuts, only those that end a block are bounded at first. A block whose inside is then well behind
@@ -245,29 +277,11 @@ INLINE void bound_variant(ScreenedNode *node, const LaneGroup *group, const Left
     const int has_blocks = node->has_squares && all >= MIN_CUTS_FOR_BLOCKS;
     const size_t size = has_blocks ? BLOCK_CUTS : all, last = all - !is.is_coarse;
     Vector inside[MAX_CODES / BLOCK_CUTS];
-    if (has_blocks) {
-        Sides before = sides_of(&terms, 0);
-        Vector highest = splat_i32(0);
-        for (size_t start = 0; start < last; start += BLOCK_CUTS) {
-            const size_t stop = start + BLOCK_CUTS < all ? start + BLOCK_CUTS : all;
-            const Sides sides = sides_of(&terms, stop);
-            const Vector is_past = greater_i32(load(left->rows[start]), terms.most);
-            const Vector no_cut = bit_or(marks, bit_or(is_past, greater_i32(terms.fewest, load(left->rows[stop]))));
-            Vector bound = bound_inside(&terms, start, stop, before, sides);
-            /* A side's loss can only grow with its rows. */
-            if (is.is_deviance && !is.is_scalar && node->entropy && top_bits_i32(greater_i32(bit_or(bound, no_cut), splat_f32(node->enough))))
-                bound = min_i32(bound, entropy_gain(&terms, start, start, stop, stop));
-            inside[start / BLOCK_CUTS] = bit_or(bound, no_cut);
-            highest = max_i32(highest, bit_or(sides.bound, bit_or(is_refused(&terms, stop), bit_or(marks, load(left->codes[stop])))));
-            before = sides;
-        }
-        if (!is.is_deviance) raise_enough(node, highest);
-    }
+    if (has_blocks) bound_blocks(&terms, last, marks, inside);
     for (size_t start = 0; start < last; start += size) {
         const size_t stop = start + size < last ? start + size : last;
-        const Vector enough = splat_f32(node->enough);
-        if (!has_blocks || top_bits_i32(greater_i32(inside[start / BLOCK_CUTS], enough))) {
-            bound_cuts(&terms, group, start, stop, marks, enough, &keys, by_code, is_second_side);
+        if (!has_blocks || top_bits_i32(greater_i32(inside[start / BLOCK_CUTS], splat_f32(node->enough)))) {
+            bound_cuts(&terms, group, start, stop, marks, &keys, by_code, is_second_side);
             if (is.is_deviance) raise_enough(node, is.is_coarse ? keys.edge : keys.top);
             continue;
         }
@@ -282,11 +296,16 @@ INLINE void bound_variant(ScreenedNode *node, const LaneGroup *group, const Left
 
 KERNEL void bound_one_side(ScreenedNode *node, const LaneGroup *group, const LeftSums *left, const Vector marks,
                            LaneBounds *found, int32_t (*by_code)[LANES], int is_second_side) {
-#define VARIANT(i) \
-    case i: bound_variant(node, group, left, marks, found, by_code, is_second_side, (Variant){i & 1, i >> 1 & 1, i >> 2 & 1, i >> 3}); break;
+#define VARIANT(i)                                                                                       \
+    case i:                                                                                              \
+        bound_variant(node, group, left, marks, found, by_code, is_second_side,                          \
+                      (Variant){i & 1, i >> 1 & 1, i >> 2 & 1, i >= 8, i >= 16});                        \
+        break;
 #define FOUR_VARIANTS(i) VARIANT(i) VARIANT((i + 1)) VARIANT((i + 2)) VARIANT((i + 3))
-    switch ((node->n_scored == 1) + 2 * node->has_class_scales + 4 * (node->power != 0) + 8 * group->is_coarse) {
-        FOUR_VARIANTS(0) FOUR_VARIANTS(4) FOUR_VARIANTS(8) FOUR_VARIANTS(12)
+    const int kind = node->entropy ? 16 : node->power ? 8 : 0;
+    switch (kind + (node->n_scored == 1) + 2 * node->has_class_scales + 4 * group->is_coarse) {
+        FOUR_VARIANTS(0) FOUR_VARIANTS(4) FOUR_VARIANTS(16) FOUR_VARIANTS(20)
+        VARIANT(8) VARIANT(9) VARIANT(12) VARIANT(13) /* A regression has no class scales. */
     }
 }
 

@@ -31,7 +31,10 @@ enum { MISSING_LEFT = 512, CUT_BITS = 1023 };
 
 /* One vector holds a row's codes in GROUPS_AT_ONCE groups. Rows are compared with the limits of FEW_BINS or
    fewer, which is quicker than a store to one of them. */
-enum { GROUPS_AT_ONCE = 4, FEW_BINS = 4, TILE_OF_ROWS = 1020, MAX_WIDE_COLUMNS = 32 };
+enum { GROUPS_AT_ONCE = 4, FEW_BINS = 4, MAX_WIDE_COLUMNS = 32 };
+
+/* Rows are counted a tile at a time. Its size in bytes leaves `transpose` room to write whole vectors. */
+enum { TILE_OF_ROWS = 1020, TILE_LANES = GROUPS_AT_ONCE * LANES, TILE_SIZE = 1024 * TILE_LANES };
 
 /* This is 1.5 * 2^23. The float32 numbers within 2^22 of it are the whole numbers, with consecutive bits. */
 enum { WHOLE_OFFSET = 12582912 };

@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 cdef extern from "_simd/kernels.h" nogil:  # The header documents everything here.
     const uint32_t ROW_MASK, NEW_VALUE
     enum: BLOCK_ROWS, LANES, MAX_CODES, MAX_PACKED_ROWS, MAX_SCREENED_TARGETS
-    enum: WHOLE_OFFSET, HALF_GRID, PAYLOAD_BITS, CLASS_WEIGHT_BITS, MISSING_LEFT, CUT_BITS, GROUPS_AT_ONCE, FEW_BINS, TILE_OF_ROWS
+    enum: WHOLE_OFFSET, HALF_GRID, PAYLOAD_BITS, CLASS_WEIGHT_BITS, MISSING_LEFT, CUT_BITS, GROUPS_AT_ONCE, FEW_BINS, TILE_OF_ROWS, TILE_LANES, TILE_SIZE
 
     size_t place_of(size_t lane, size_t n_fields)
 
@@ -44,7 +44,7 @@ cdef extern from "_simd/kernels.h" nogil:  # The header documents everything her
         pass
 
     ctypedef struct LeftSums:
-        pass
+        void* rows
 
     ctypedef struct LaneBounds:
         int32_t* top

@@ -7,13 +7,14 @@ import pytest
 from scipy import sparse
 from support.awkward import table
 from support.brute_force import as_target, cart
+from support.internals import TUNING
 from support.oracle import assert_same_tree
 from support.paths import PLAIN, SHARED_SWITCHES, SWITCHES, UNSHARED, tuned
 
 from fasttree import C45Classifier, ID3Classifier
 
 KINDS = {  # the columns on which a path runs, if the usual ones will not do
-    "sort_subtrees": ["time ordered"] * 3,
+    "sort_subtrees": ["tight clusters"] * 3,
     "widen_columns": ["257 values", "normal"],
 }
 
@@ -72,11 +73,11 @@ SHARING = {  # name: (the criterion, the problem, the options)
     "class weights": ("gini", {}, {"class_weight": {0: 1, 1: 7}}),
     "costs": ("gini", {}, {"costs": {(1, 0): 7}}),
     "64 classes": ("gini", {"n_classes": 64}, {}),
+    "65 classes": ("gini", {"n_classes": 65}, {}),
     "constraints": ("squared_error", {}, {"monotonic_cst": [1, -1, 0, 0]}),
     "max_features": ("gini", {}, {"max_features": 1}),
     "random cuts": ("squared_error", {}, {"splitter": "random"}),
     "several outputs": ("squared_error", {"n_outputs": 3}, {}),
-    "several outputs of classes": ("gini", {"n_outputs": 3}, {}),
     "best first": ("gini", {}, {"max_leaf_nodes": 12}),
     "folds": ("gini", {}, {"prune": "cv", "cv": 4}),
     "local search": ("squared_error", {}, {"search": "local", "max_depth": 3}),
@@ -87,7 +88,7 @@ SORTING = {
     "medians": ("absolute_error", {}, {}),
     "quantiles": ("quantile", {}, {}),
     "sparse": ("gini", {"stored": sparse.csc_array}, {}),
-    "65 classes": ("gini", {"n_classes": 65}, {}),
+    "several outputs of classes": ("gini", {"n_outputs": 3}, {}),
 }
 
 
@@ -101,7 +102,7 @@ def test_these_fits_encode_their_columns_once(case):
     with tuned({}) as uses:
         model, X = fit(*SHARING[case])
     assert uses["share_columns"] == 1
-    assert (uses["screen_columns"] > 0) == (case != "several outputs of classes")
+    assert uses["screen_columns"] > 0
     assert model.get_n_leaves() > 1
     with tuned(PLAIN):
         assert_same_tree(model, fit(*SHARING[case])[0], X)
@@ -111,7 +112,27 @@ def test_these_fits_encode_their_columns_once(case):
 def test_these_fits_keep_sorted_indices(case):
     with tuned({}) as uses:
         assert fit(*SORTING[case])[0].get_n_leaves() > 1
-    assert [name for name in SHARED_SWITCHES if uses[name]] == []
+    screened = ["screen_columns", "sort_lanes"] if case == "surrogates" else []
+    assert [name for name in SHARED_SWITCHES if uses[name] and name not in screened] == []
+
+
+def test_surrogates_screen_the_encoded_columns_that_have_no_gaps():
+    X, y, _ = small_problem("gini")
+    X = X.clip(-2, 2).round(1)
+    X[::7, 0] = np.nan
+    with tuned({}) as uses:
+        model = cart("gini", missing="surrogate").fit(X, y)
+    assert uses["screen_columns"] > 0
+    with tuned(PLAIN):
+        assert_same_tree(model, cart("gini", missing="surrogate").fit(X, y), X)
+
+
+@pytest.mark.parametrize(("n_columns", "n_uses"), [(3, 0), (4, 1)])
+def test_a_few_columns_are_not_shared(n_columns, n_uses):
+    X, y, _ = small_problem("gini")
+    with tuned({"min_lanes": TUNING.min_lanes}) as uses:
+        cart("gini").fit(X[:, :n_columns], y)
+    assert uses["share_columns"] == n_uses
 
 
 @pytest.mark.parametrize("estimator", [C45Classifier, ID3Classifier])

@@ -26,8 +26,8 @@ PATHS = {  # name: (n_jobs, tuning)
     # Shared codes.
     "small rank matrices": (1, {"max_packed_rows": 5}),
     "bins to the leaves": (1, {"pack_subtrees": False, "sort_subtrees": False}),
-    "early sorts": (1, {"max_sorts": 0.0, "max_packed_rows": 20}),
-    "early sorts on threads": (3, {"max_sorts": 0.0, "min_parallel_cells": 0}),
+    "early sorts": (1, {"sorts_per_level": -2.0, "max_packed_rows": 20}),
+    "early sorts on threads": (3, {"sorts_per_level": -2.0, "min_parallel_cells": 0}),
     "portable histograms": (1, {"instruction_set": "portable", "sort_lanes": False}),
     "unscreened threads": (3, {"screen_columns": False, "min_parallel_cells": 0}),
     # A node's own segments.
@@ -57,7 +57,8 @@ CART_ONLY = {
 
 
 def tune(monkeypatch, tuning):
-    for name, value in tuning.items():
+    """Unless it is told otherwise, this also lets the few columns of a test's table be shared and screened."""
+    for name, value in {"min_lanes": 1, **tuning}.items():
         monkeypatch.setattr(TUNING, name, value)
 
 

@@ -89,7 +89,7 @@ cdef class Refitter:
             self.criterion.least_gain = to_beat + least_gain * scale + stats.tie
             stats.noise = tree.leaf.noise * scale
             self.splitter.start(node, stats, node.n_segments, 0, -INFINITY, INFINITY)
-            self.splitter.evaluate_features(self.criterion.least_gain + 2 * stats.tie)
+            self.splitter.evaluate_features(self.criterion.least_gain + 2 * stats.tie, INFINITY)
             self.splitter.choose(arena, &split)
         if split == NULL:
             return None
