@@ -87,6 +87,7 @@ cdef class Scan:
     cdef const NodeStats* stats
     cdef const int64_t* whole  # the sums of the rows being divided: all of them, or those with a known value
     cdef double whole_loss
+    cdef double perfect_gain   # as in `NodeSearch`
     cdef int64_t* left         # scratch for the sums of each side
     cdef int64_t* right
     cdef int64_t min_rows, min_weight  # on each side
@@ -113,6 +114,11 @@ cdef inline double scalar_bound_factor(
 cdef inline double bound_to_beat(Scan scan) noexcept nogil:
     """A cut whose computed bound is below this cannot beat `gain_to_beat`."""
     return scan.gain_to_beat * (1 - BOUND_MARGIN) - scan.bound_error
+
+
+cdef inline double just_behind(Scan scan, double gain) noexcept nogil:
+    """A gain to beat that rules out no cut which could tie with this one."""
+    return min(gain, scan.perfect_gain) - 2 * scan.stats.tie
 
 
 cdef inline void start_pass(Scan scan, Request request, bint missing_left) noexcept nogil:

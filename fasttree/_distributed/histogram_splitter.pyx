@@ -158,7 +158,7 @@ cdef class HistogramSplitter:
             for i in range(scanner.columns.shape[0]):
                 self.splitter.evaluate(i)
                 bound_bins(scanner, False, &of_bins[0])
-        to_tie = max(self.splitter.min_gain, min(self.splitter.best, self.stats.loss) - 2 * self.stats.tie)
+        to_tie = max(self.splitter.min_gain, min(self.splitter.best, self.splitter.search.perfect_gain) - 2 * self.stats.tie)
         ratings["to_beat"] = (to_tie - self.stats.bound_error) * self.stats.gain_unit
         return scanner.without_missing(ratings)
 

@@ -35,7 +35,6 @@ class Tuning:
     min_lanes: int = 4  # Fewer columns than this are not worth sharing or screening.
     max_packed_rows: int = 255  # the most rows in a packed subtree
     sorts_per_level: float = 0.25  # what a level of sorted columns costs, as a share of their sort
-    column_cost: float = 0.2
     rows_per_code: int = 8  # An ordered column is encoded only if it has this many rows for each value.
     max_cached_rows: int = 100_000  # A larger node computes its rows' new ids, rather than look them up.
     min_parallel_cells: int = 400_000  # Less work than this is not worth waking other threads for.

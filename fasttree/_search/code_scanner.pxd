@@ -18,7 +18,6 @@ cdef class CodeScanner(ColumnScanner):
     cdef ColumnEncoder encoder
     cdef Buffer code_buffer, index_buffer, id_buffer, excess_buffer
     cdef Gathered latest, kept  # The second is from an earlier column that had a cut, and so may be the winner.
-    cdef double perfect_gain
 
     # The selected column, if the node has shared codes.
     cdef Py_ssize_t index

@@ -20,7 +20,7 @@ from fasttree._core.enums cimport ROWS, TARGET, WEIGHT
 from fasttree._core.memory cimport reserve
 from fasttree._core.split cimport Condition
 from fasttree._core.table cimport ColumnView, stored_value
-from fasttree._criterion cimport BEST, BOUND_MARGIN, Criterion, Cut, Request, evaluate_cut, start_pass
+from fasttree._criterion cimport BEST, BOUND_MARGIN, Criterion, Cut, Request, evaluate_cut, just_behind, start_pass
 from fasttree._search.bin_bounds cimport Excess, max_gain_inside, may_be_cut
 from fasttree._search.context cimport USE_WINDOWS, Context, count_use
 from fasttree._search.cuts cimport scan_sorted
@@ -59,7 +59,6 @@ cdef class CodeScanner(ColumnScanner):
         cdef uint8_t* codes = <uint8_t*>reserve(&self.code_buffer, 2, size)
         self.latest, self.kept = Gathered(codes, -1), Gathered(codes + size, -1)
         self.ids, self.cut.gain = <int32_t*>reserve(&self.id_buffer, 2 * size, sizeof(int32_t)), -INFINITY
-        self.perfect_gain = search.perfect_gain
         return ColumnScanner.start(self, search)
 
     cdef int select(self, Py_ssize_t index) except -1 nogil:
@@ -96,15 +95,13 @@ cdef class CodeScanner(ColumnScanner):
         return 0 if is_random(self) else ColumnScanner.sum_up(self, with_levels)
 
     cdef const Cut* scan(self, Request request) except NULL nogil:
-        cdef double at_edge
         if is_random(self):
             return try_random_cut(self, request)
         if self.dictionary == NULL or not self.dictionary.is_coarse:
             return ColumnScanner.scan(self, request)
         if self.window.kind == ANY_CUT or self.criterion.needs_positive:  # A deviance's window is loose.
             if request.choice == BEST:
-                at_edge = min(ColumnScanner.scan(self, request).gain, self.perfect_gain)
-                request.gain_to_beat = max(request.gain_to_beat, at_edge - 2 * self.stats.tie)
+                request.gain_to_beat = max(request.gain_to_beat, just_behind(self, ColumnScanner.scan(self, request).gain))
             pass_over_bins(self, request.gain_to_beat)
         list_rows(self)
         self.is_refined, self.is_binned = True, False

@@ -25,7 +25,7 @@ cdef struct Tuning:
     bint share_columns, screen_columns, subtract_histograms, sort_lanes, use_windows, pack_subtrees, sort_subtrees
     bint widen_columns, encode_columns, skip_blocks
     int64_t min_lanes, max_packed_rows, rows_per_code, max_cached_rows, min_parallel_cells
-    double sorts_per_level, column_cost
+    double sorts_per_level
 
 
 cdef enum Path:

@@ -17,7 +17,7 @@ from fasttree._columns.stats cimport NodeStats, add_row, add_sums, scalar_sum, s
 from fasttree._core.enums cimport ROWS, TARGET, WEIGHT
 from fasttree._core.memory cimport reserve
 from fasttree._criterion cimport (
-    BEST, BOUND_MARGIN, Scan, bound_to_beat, evaluate_cut, is_allowed, scalar_bound_factor, update_best,
+    BEST, BOUND_MARGIN, Scan, bound_to_beat, evaluate_cut, is_allowed, just_behind, scalar_bound_factor, update_best,
 )
 from fasttree._simd.kernels cimport BLOCK_ROWS, NEW_VALUE, ROW_MASK
 
@@ -256,7 +256,7 @@ cdef int scan_scalar(Reader reader, Scan scan, Run run, Py_ssize_t n, const int6
         n_listed += 1
         rows = run.rows_before + stop
         if run.indices[stop] & NEW_VALUE and is_allowed(scan, rows, w):
-            scan.gain_to_beat = max(scan.gain_to_beat, gain_of(scan, rows, w, x) - 2 * scan.stats.tie)
+            scan.gain_to_beat = max(scan.gain_to_beat, just_behind(scan, gain_of(scan, rows, w, x)))
             bound.limit = bound_to_beat(scan) * bound.scale
     for b in range(n_listed):
         block = listed[b]

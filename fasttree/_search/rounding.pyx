@@ -10,6 +10,8 @@ and H**2 the sum of e**2 / u, where e is how far u was rounded.
 - Rounding the weights moves the vector of their square roots by at most H, and its direction on either side by
   2 H / sqrt(w). The root moves by at most 3 R H. It moves by 2 R H more because the kernels take the total weight
   to be the true one, at the edges of a bin and inside it.
+- The scanner's own residuals are rounded by up to a unit of their fixed point, in which no weight is under 1. In the
+  same way, that moves the root by at most sqrt(n) units. It counts where a deviance's targets hardly vary.
 - float32 moves each product in d = x v - z w by a share of at most (K + 8) 1.2e-7 for K targets. The root moves by
   that share of the root of twice the targets' sum of squares.
 """
@@ -232,6 +234,7 @@ cdef inline Conversion describe_outputs(
         screened.square_factor[k] = factor * per_weight / rounding.square_scale if rounding.square_scale else 0
     cdef double error = float32_share(stats) * sqrt(2 * rounding.squares * per_weight)
     error += 0.501 * sqrt(stats.n_targets * rounding.errors.inverse_weights * per_weight)
+    error += sqrt(stats.n_targets * node.n / W) / to_fixed_point
     screened.weight_error = 0
     if node.weights != NULL:
         screened.weight_error = sqrt(max(rounding.errors.weight_errors, 0.0) * per_weight)

@@ -47,6 +47,7 @@ cdef class ColumnScanner(Scan):
         self.node, self.stats, self.node_seed = search.node, search.stats, search.seed
         self.min_rows, self.min_weight = search.min_rows, search.min_weight
         self.lower, self.upper, self.bound_error = search.lower, search.upper, search.stats.bound_error
+        self.perfect_gain = search.perfect_gain
         self.left, self.right = sums, sums + width
         self.missing, self.known = sums + 2 * width, sums + 3 * width
         self.zeros, self.negatives, self.before = sums + 4 * width, sums + 5 * width, sums + 6 * width

@@ -36,7 +36,8 @@ cdef enum:
     ROWS_AT = 256 * LANES  # After a coarse group's keys come the rows on the left of each of its cuts.
 
 cdef double LISTED_COST = 2  # Listing, fetching, sorting and scanning a row costs this many sorts of it.
-cdef double BIN_COST = 0.1
+cdef double COLUMN_COST = 0.2
+cdef double BIN_COST = 0.05
 cdef double DEVIANCE_SHARE = 0.95  # A deviance usually gains this much of its bound.
 cdef double MAX_LOSS_RATIO = 64  # A node rounds its rows afresh once its loss has fallen by this factor,
 cdef double MAX_WEIGHTED_LOSS_RATIO = 12  # or sooner with weights, whose rounding costs a bound more.
@@ -133,7 +134,7 @@ cdef class Screen:
         cdef double room = max_sorts * node.n_segments
         if self.search.stats.is_classification:
             room -= BIN_COST * (self.search.stats.n_targets - 2) * self.n_coarse_bins / node.n
-        if n_contenders * (self.context.tuning.column_cost + LISTED_COST) <= room:
+        if n_contenders * (COLUMN_COST + LISTED_COST) <= room:
             return False
         for i in range(n_contenders):
             lane, n_listed = self.contenders[i], 0
@@ -143,7 +144,7 @@ cdef class Screen:
                 for code in range(dictionary.n_known):
                     if keys[code * LANES] >= least_key and is_spread(dictionary, code):
                         n_listed += keys[ROWS_AT + (code + 1) * LANES] - keys[ROWS_AT + code * LANES]
-                room -= self.context.tuning.column_cost + LISTED_COST * n_listed / node.n
+                room -= COLUMN_COST + LISTED_COST * n_listed / node.n
         return room < 0
 
     cdef bint take_window(self, Py_ssize_t lane, int32_t least_key, Window* window) noexcept nogil:

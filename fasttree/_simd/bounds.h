@@ -8,7 +8,7 @@ enum { BLOCK_CUTS = 8, MIN_CUTS_FOR_BLOCKS = 48 };
 
 /* The compiler makes a copy of the loops for each value of these. */
 typedef struct {
-    int is_scalar, has_class_scales, is_coarse, is_deviance, is_entropy; /* Entropy is a deviance too. */
+    int is_scalar, has_class_scales, is_coarse, has_classes, is_deviance, is_entropy; /* Entropy is a deviance too. */
 } Variant;
 
 /* The first target's terms are held here, where no store can change them, so that they stay in registers. */
@@ -57,6 +57,26 @@ INLINE Sides sides_of(const Terms *terms, size_t cut) {
         squares = terms->is.is_scalar ? mul_f32(d, d) : add_f32(squares, mul_f32(d, d));
     }
     return (Sides){w, v, div_f32(squares, max_i32(mul_f32(w, v), splat_f32(1e-30f))), d};
+}
+
+/* Of two classes: the sides if the scored class is cut at `own`, and the other at `other`. */
+INLINE Sides corner_of(const Terms *terms, size_t own, size_t other) {
+    const int32_t (*sums)[LANES] = terms->first->sums;
+    const Vector x = to_f32(load(sums[own])), z = between(sums, own, terms->all);
+    Vector w, v;
+    if (terms->is.has_class_scales) {
+        const int k = terms->node->first_scored;
+        const int32_t (*others)[LANES] = terms->left->targets[!k].sums;
+        const Vector scale = splat_f32(terms->node->scale[k]), other_scale = splat_f32(terms->node->scale[!k]);
+        w = add_f32(mul_f32(x, scale), mul_f32(to_f32(load(others[other])), other_scale));
+        v = add_f32(mul_f32(z, scale), mul_f32(between(others, other, terms->all), other_scale));
+    } else {
+        const Vector rows = add_i32(load(terms->weight[other]), sub_i32(load(sums[own]), load(sums[other])));
+        w = mul_f32(to_f32(rows), terms->scales[0]);
+        v = mul_f32(to_f32(sub_i32(load(terms->weight[terms->all]), rows)), terms->scales[0]);
+    }
+    const Vector d = mul_f32(sub_f32(mul_f32(x, v), mul_f32(z, w)), terms->factor);
+    return (Sides){w, v, div_f32(mul_f32(d, d), max_i32(mul_f32(w, v), splat_f32(1e-30f))), d};
 }
 
 INLINE Vector is_refused(const Terms *terms, size_t cut) {
@@ -117,6 +137,14 @@ INLINE Vector bound_information(const ScreenedNode *node, Sides sides) {
     return add_f32(mul_f32(bits, splat_f32(0.6931472f)), splat_f32(node->entropy_error));
 }
 
+/* A bound on one cut, from its B. */
+INLINE Vector bound_cut(const Terms *terms, Sides sides) {
+    if (terms->is.is_entropy) return min_i32(sides.bound, bound_information(terms->node, sides));
+    if (!terms->is.is_deviance) return sides.bound;
+    if (terms->is.is_scalar) return bound_one_deviance(terms->node, sides);
+    return bound_deviance(terms->node, sides.bound, min_i32(sides.w, sides.v));
+}
+
 /* The entropy gain, where each side may end at a cut of its own, and at another for the first class. A cut loses the sum over its
    sides of w ln w - sum_k x_k ln x_k, and `node->entropy` allows for the errors. */
 INLINE Vector entropy_gain(const Terms *terms, size_t first_left, size_t left, size_t first_right, size_t right) {
@@ -131,8 +159,8 @@ INLINE Vector entropy_gain(const Terms *terms, size_t first_left, size_t left, s
     return max_i32(sub_f32(gain, add_f32(x_log_x(w), x_log_x(v))), splat_f32(0));
 }
 
-/* A bound on the entropy gain of the cuts between two others. Two classes gain most where all those rows of one
-   class go left, and none of the other. With more, a side's loss can only grow with its rows. */
+/* A bound on the entropy gain of the cuts between two others. Two classes gain most at a corner, as below.
+   With more, a side's loss can only grow with its rows. */
 INLINE Vector entropy_inside(const Terms *terms, size_t start, size_t stop) {
     if (!terms->is.is_scalar) return entropy_gain(terms, start, start, stop, stop);
     return max_i32(entropy_gain(terms, stop, start, stop, start), entropy_gain(terms, start, stop, start, stop));
@@ -140,7 +168,10 @@ INLINE Vector entropy_inside(const Terms *terms, size_t start, size_t stop) {
 
 /* A bound on the cuts between two others, as if the rows there were one bin and could come in any order.
 
-   The root of B is the targets' projection on the centred indicator of the left side. Let a cut take the share s
+   The gain of two classes is convex in their left weights, and grows as those become more uneven. So it is
+   greatest at a corner, where all those rows of one class go left and none of the other.
+
+   Otherwise, the root of B is the targets' projection on the centred indicator of the left side. Let a cut take the share s
    of a bin's weight u. Its indicator is then 1 - s times that of the bin's lower edge, plus s times that of the
    upper edge, plus a part inside the bin whose length is sqrt(s (1 - s) u). The targets' projection on that part
    is at most the root of Q, their sum of squares about the bin's mean. Let a and b be w v at the edges. The cut's
@@ -151,16 +182,18 @@ INLINE Vector entropy_inside(const Terms *terms, size_t start, size_t stop) {
    No one direction takes more of the classes' Q than the heaviest class has. Q u is a difference, so its first term is widened to cover the rounding of both. */
 INLINE Vector bound_inside(const Terms *terms, size_t start, size_t stop, Sides low, Sides high) {
     const ScreenedNode *node = terms->node;
+    if (terms->is.is_scalar && terms->is.has_classes)
+        return max_i32(bound_cut(terms, corner_of(terms, start, stop)), bound_cut(terms, corner_of(terms, stop, start)));
     const Vector weight = weight_between(terms, start, stop, 0), zero = splat_f32(0);
     Vector squares = zero, sums = zero, heaviest = zero;
     for (int k = 0; k < (terms->is.is_scalar ? 1 : node->n_scored); k++) {
         const Vector sum = between(terms->first[k].sums, start, stop), x = mul_f32(sum, factor_of(terms, k));
-        const Vector square = mul_f32(node->has_classes ? sum : between(terms->first[k].squares, start, stop),
+        const Vector square = mul_f32(terms->is.has_classes ? sum : between(terms->first[k].squares, start, stop),
                                       splat_f32(node->square_factor[node->first_scored + k] * (1 + 3e-5f)));
         squares = add_f32(squares, square), sums = add_f32(sums, mul_f32(x, x)), heaviest = max_i32(heaviest, square);
     }
     Vector spread = max_i32(sub_f32(mul_f32(squares, weight), sums), zero);
-    if (!terms->is.is_scalar && node->has_classes) spread = min_i32(spread, mul_f32(heaviest, weight));
+    if (terms->is.has_classes) spread = min_i32(spread, mul_f32(heaviest, weight));
     /* The square of sqrt(a) + sqrt(b) is at least a + b + 2 min(a, b). */
     const Vector a = mul_f32(low.w, low.v), b = mul_f32(high.w, high.v), least = min_i32(a, b);
     Vector slack = div_f32(spread, max_i32(add_f32(add_f32(a, b), add_f32(least, least)), splat_f32(1e-30f)));
@@ -193,14 +226,6 @@ INLINE void raise_enough(ScreenedNode *node, Vector keys) {
     float bound;
     memcpy(&bound, &key, sizeof bound);
     node->enough = bound * NEARLY_HIGHEST > node->enough ? bound * NEARLY_HIGHEST : node->enough;
-}
-
-/* A bound on one cut, from its B. */
-INLINE Vector bound_cut(const Terms *terms, Sides sides) {
-    if (terms->is.is_entropy) return min_i32(sides.bound, bound_information(terms->node, sides));
-    if (!terms->is.is_deviance) return sides.bound;
-    if (terms->is.is_scalar) return bound_one_deviance(terms->node, sides);
-    return bound_deviance(terms->node, sides.bound, min_i32(sides.w, sides.v));
 }
 
 /* Takes the cuts after `start`, up to and including `stop`, into the keys, and likewise the bins that they end.
@@ -299,13 +324,14 @@ KERNEL void bound_one_side(ScreenedNode *node, const LaneGroup *group, const Lef
 #define VARIANT(i)                                                                                       \
     case i:                                                                                              \
         bound_variant(node, group, left, marks, found, by_code, is_second_side,                          \
-                      (Variant){i & 1, i >> 1 & 1, i >> 2 & 1, i >= 8, i >= 16});                        \
+                      (Variant){i & 1, i >> 1 & 1, i >> 2 & 1, i >> 3 & 1, i >> 4, i >> 3 == 3});        \
         break;
-#define FOUR_VARIANTS(i) VARIANT(i) VARIANT((i + 1)) VARIANT((i + 2)) VARIANT((i + 3))
-    const int kind = node->entropy ? 16 : node->power ? 8 : 0;
+#define FOR_VALUES(i) VARIANT(i) VARIANT((i + 1))
+#define FOR_CLASSES(i) FOR_VALUES(i) FOR_VALUES((i + 2))
+    const int kind = 8 * node->has_classes + 16 * (node->power != 0);
     switch (kind + (node->n_scored == 1) + 2 * node->has_class_scales + 4 * group->is_coarse) {
-        FOUR_VARIANTS(0) FOUR_VARIANTS(4) FOUR_VARIANTS(16) FOUR_VARIANTS(20)
-        VARIANT(8) VARIANT(9) VARIANT(12) VARIANT(13) /* A regression has no class scales. */
+        FOR_CLASSES(8) FOR_CLASSES(12) FOR_CLASSES(24) FOR_CLASSES(28)
+        FOR_VALUES(0) FOR_VALUES(4) FOR_VALUES(16) FOR_VALUES(20)
     }
 }
 

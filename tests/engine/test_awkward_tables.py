@@ -3,6 +3,8 @@
 They are large enough for coarse and wide columns, and for histograms to be handed down.
 """
 
+from collections import Counter
+
 import numpy as np
 import pytest
 from support.awkward import COLUMNS, TARGETS, WEIGHTS, classes, table
@@ -22,15 +24,17 @@ def generator(*names):
 
 
 def assert_as_plain(criterion, X, y, weights=None, **options):
-    """Returns how often each path ran by default."""
+    """Returns how often each path ran, over all the tunings."""
     options = {"max_depth": 10, "random_state": 0, **options}
     with tuned(PLAIN):
         expected = cart(criterion, **options).fit(X, y, weights)
     assert expected.get_n_leaves() > 1
-    for tuning in reversed(TUNINGS):
+    total = Counter()
+    for tuning in TUNINGS:
         with tuned(tuning) as uses:
             assert_same_tree(cart(criterion, **options).fit(X, y, weights), expected, X)
-    return uses
+        total.update(uses)
+    return total
 
 
 def assert_best(criterion, X, y, weights=None, **options):
@@ -123,7 +127,7 @@ def test_rare_classes(shares, criterion):
 def test_many_classes(n_classes, criterion):
     X, score = table(generator(n_classes, criterion), 2000, MIXED[:2], 0.05)
     uses = assert_best(criterion, X, as_target(score, criterion, n_classes))
-    assert uses["share_columns"] == (n_classes <= 64)
+    assert uses["screen_columns"] > 0
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)

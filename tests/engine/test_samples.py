@@ -78,3 +78,13 @@ def test_trees_grown_at_once_equal_those_grown_in_turn(case, monkeypatch):
     assert uses["share_columns"] == 2  # once for the fit, and once for all the samples
     for tree, expected in zip(at_once, in_turn, strict=True):
         assert_equal_trees(tree, expected)
+
+
+@pytest.mark.parametrize("layout", [{}, UNSHARED], ids=["shared", "unshared"])
+def test_counts_must_be_one_for_each_row_and_not_all_zero(layout, monkeypatch):
+    tune(monkeypatch, layout)
+    grow = sample_grower(monkeypatch, *prepare("gini"))
+    with pytest.raises(ValueError, match="8999 counts for 9000 rows"):
+        grow(bootstrap(0)[1:])
+    with pytest.raises(ValueError, match="no row"):
+        grow(0 * bootstrap(0))
