@@ -206,7 +206,7 @@ cdef bint write_bins(Coder* coder, const double* values, Py_ssize_t n, uint8_t* 
     cdef Bins* bins = &coder.table.bins
     cdef const double* edges = coder.values
     cdef uint16_t[TILE_ROWS] cells
-    cdef int32_t[TILE_ROWS] mixed
+    cdef int32_t[TILE_ROWS + 1] mixed
     cdef Py_ssize_t i, row, code
     bins.has_missing |= coder.kernels.find_cells(&bins.grid, values, n, cells)
     coder.kernels.look_up(bins.of_cell, cells, n, codes)

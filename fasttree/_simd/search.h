@@ -17,14 +17,19 @@ KERNEL void count_blocks(const uint32_t *indices, size_t n_blocks, uint32_t boun
     }
 }
 
-/* Lists the rows whose codes lie from `first` to `last`, and returns their number. It may read 32 codes too many.
-   Subtracting `first` and 128 puts the wanted codes at the bottom of the signed bytes. */
+/* Lists the rows whose codes lie from `first` to `last`, and returns their number. It may read 32 codes too many,
+   and write one row too many. Subtracting `first` and 128 puts the wanted codes at the bottom of the signed bytes. */
 KERNEL size_t find_codes(const uint8_t *codes, size_t n, int first, int last, int32_t *rows) {
     const Vector offset = splat_i8((int8_t)(first - 128)), highest = splat_i8((int8_t)(last - first - 128));
     size_t n_found = 0;
     for (size_t start = 0; start < n; start += 32) {
         uint32_t found = ~top_bits_i8(greater_i8(sub_i8(load(codes + start), offset), highest));
         if (n - start < 32) found &= (1u << (n - start)) - 1;
+        for (int i = 0; i < 2; i++) { /* So few are usual, and cost no branch. */
+            rows[n_found] = (int32_t)start + ft_lowest_bit(found | 1ull << 32);
+            n_found += found != 0;
+            found &= found - 1;
+        }
         for (; found; found &= found - 1) rows[n_found++] = (int32_t)start + ft_lowest_bit(found);
     }
     return n_found;
