@@ -51,7 +51,8 @@ cdef int write_codes(Coder* coder, Py_ssize_t start, Py_ssize_t stop, ColumnSort
                     TagTable(&coder.table.tags[0], HASH_BITS, &coder.values[0], &coder.n_values, 256), values, n, coder.codes + start
                 )
             else:
-                is_done = write_bins(coder, values, n, coder.codes + start)
+                is_done = True
+                write_bins(coder, values, n, coder.codes + start)
         start = start + n if is_done else 0
         if not is_done and coder.method == WHOLE:
             coder.method, coder.n_values = HASHED, 0
@@ -145,7 +146,8 @@ cdef int choose_bins(Coder* coder, ColumnSorter sorter) except -1 nogil:
         edges[n] = edge
         n += 1
     coder.n_values = n + (n == 0 or edges[n - 1] < INFINITY)
-    edges[coder.n_values - 1] = INFINITY
+    for i in range(coder.n_values - 1, 256):
+        edges[i] = INFINITY
     return 0
 
 
@@ -201,34 +203,30 @@ cdef void raise_edges(Coder* coder, const uint16_t* cells, uint8_t* is_mixed) no
         coder.values[i] = float64_value(low[i])
 
 
-cdef bint write_bins(Coder* coder, const double* values, Py_ssize_t n, uint8_t* codes) noexcept nogil:
-    """This always succeeds."""
+cdef void write_bins(Coder* coder, const double* values, Py_ssize_t n, uint8_t* codes) noexcept nogil:
+    """A cell of the grid nearly always spans one bin or two. The other rows are bisected together, so that none
+    waits for its last step."""
     cdef Bins* bins = &coder.table.bins
     cdef const double* edges = coder.values
     cdef uint16_t[TILE_ROWS] cells
-    cdef int32_t[TILE_ROWS + 1] mixed
-    cdef Py_ssize_t i, row, code
+    cdef int32_t[TILE_ROWS + 1] rows, counts
+    cdef Py_ssize_t i, row, code, n_open = 0
+    cdef int32_t step = 128
     bins.has_missing |= coder.kernels.find_cells(&bins.grid, values, n, cells)
     coder.kernels.look_up(bins.of_cell, cells, n, codes)
-    for i in range(<Py_ssize_t>coder.kernels.find_codes(codes, n, MIXED, MIXED, mixed)):
-        row = mixed[i]
+    for i in range(<Py_ssize_t>coder.kernels.find_codes(codes, n, MIXED, MIXED, rows)):
+        row = rows[n_open] = rows[i]
         code = bins.lowest[cells[row]]
         code += values[row] > edges[code]
-        if values[row] > edges[code]:
-            code = bisect(edges, code, coder.n_values, values[row])
         codes[row] = code
-    return True
-
-
-cdef inline Py_ssize_t bisect(const double* edges, Py_ssize_t below, Py_ssize_t n, double value) noexcept nogil:
-    """The first edge that is not below a value. The search widens from one that is, since it is usually near."""
-    cdef Py_ssize_t step = 1
-    while step:
-        if below + step < n and edges[below + step] < value:
-            below, step = below + step, 2 * step
-        else:
-            step //= 2
-    return below + 1
+        n_open += values[row] > edges[code]
+    memset(counts, 0, n_open * sizeof(int32_t))
+    while n_open and step:
+        for i in range(n_open):
+            counts[i] += step & -<int32_t>(edges[counts[i] + step - 1] < values[rows[i]])
+        step >>= 1
+    for i in range(n_open):
+        codes[rows[i]] = counts[i]
 
 
 cdef Dictionary* describe_bins(Coder* coder) except NULL nogil:

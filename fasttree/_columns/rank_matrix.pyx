@@ -6,7 +6,8 @@ columns are replaced by ranks. No split below it has to read the table.
 """
 
 cimport cython
-from libc.math cimport INFINITY, isfinite
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
@@ -15,7 +16,6 @@ from fasttree._columns.node cimport PADDING, Codes, Dictionary, Node, Segment, e
 from fasttree._columns.shared cimport SharedColumns, set_lane
 from fasttree._core.cells cimport read_tile
 from fasttree._core.memory cimport allocate, prefetch, reserve
-from fasttree._core.sort cimport float32_key
 from fasttree._core.table cimport prefetch_cells
 from fasttree._simd.kernels cimport LANES, MAX_PACKED_ROWS, LaneGroup, kernels_for
 
@@ -30,8 +30,7 @@ cdef class RankMatrix:
         self.codes.is_packed, self.codes.groups = True, NULL
         self.codes.groups = <LaneGroup*>memcpy(allocate(size, 1), shared.codes.groups, size)
         self.codes.counted_groups, self.codes.counted_indices = self.codes.groups, self.codes.indices
-        self.codes.n_wide = 0
-        self.codes.n_counted_groups = (self.codes.n_ordered + LANES - 1) // LANES
+        self.codes.n_counted_groups, self.codes.n_wide = (self.codes.n_ordered + LANES - 1) // LANES, 0
         self.segments = <Segment*>allocate(n, sizeof(Segment) + sizeof(Dictionary) + sizeof(int32_t))
         self.dictionaries = <Dictionary*>memset(self.segments + n, 0, n * sizeof(Dictionary))
         self.coarse = <int32_t*>(self.dictionaries + n)
@@ -86,10 +85,18 @@ cdef inline void read_values(RankMatrix self, const Node* node, Py_ssize_t index
         values[i] = codes.wide_values[group][code]
 
 
+cdef inline uint32_t short_key(double value) noexcept nogil:
+    """The top 23 bits of `float64_key`, in 32-bit steps that vectorise. NaN loses its sign, and so comes last."""
+    cdef uint64_t bits
+    memcpy(&bits, &value, 8)
+    cdef uint32_t high = bits >> 32, is_negative = high - 0x80000000U <= 0x7FF00000U
+    return ((high | 0x80000000U) ^ (<uint32_t>0 - is_negative)) >> 9
+
+
 cdef void rank_columns(RankMatrix self, const Node* node, Py_ssize_t first, Py_ssize_t n_lanes) noexcept nogil:
     """Sort some coarse columns together by 23 bits of each value, with its row in the key's low byte.
 
-    The bits are those of the distance from one of the values, so that an offset costs none of them.
+    The bits are those of the distance from a value that is near 0, so that an offset costs none of them.
     """
     cdef double values[LANES][MAX_PACKED_ROWS]
     cdef int32_t keys[MAX_PACKED_ROWS + LANES][LANES]
@@ -100,9 +107,11 @@ cdef void rank_columns(RankMatrix self, const Node* node, Py_ssize_t first, Py_s
     for lane in range(n_lanes):
         read_values(self, node, self.coarse[first + lane], values[lane])
     for lane in range(n_lanes):
-        pivot = values[lane][n // 2] if isfinite(values[lane][n // 2]) else 0
+        pivot = DBL_MAX
+        for i in range(8):
+            pivot = values[lane][i * n // 8] if fabs(values[lane][i * n // 8]) < fabs(pivot) else pivot
         for i in range(n):
-            own_keys[i] = float32_key(<float>(values[lane][i] - pivot)) >> 9 << 8 | <uint32_t>i
+            own_keys[i] = short_key(values[lane][i] - pivot) << 8 | <uint32_t>i
         for i in range(n):
             keys[i][lane] = own_keys[i]
     self.kernels.sort_lanes(keys[0], n)

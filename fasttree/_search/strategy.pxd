@@ -24,15 +24,13 @@ cdef inline bint has_screen(Context context, Targets targets) noexcept nogil:
     return (
         context.params.algorithm == CART and not context.criterion.uses_medians
         and targets.n_outputs <= (1 if targets.n_classes else MAX_SCREENED_TARGETS)
+        and context.n_columns >= context.tuning.min_lanes  # Fewer would leave most of its lanes empty.
     )
 
 
 cdef inline bint may_share_columns(Context context, Targets targets) noexcept nogil:
-    """Shared codes pay through the screen, and a few columns would leave most of its lanes empty."""
-    return (
-        context.tuning.share_columns and has_screen(context, targets) and context.params.missing == LEARN
-        and context.n_columns >= context.tuning.min_lanes
-    )
+    """Shared codes pay through the screen. Surrogates need every row of every column in order."""
+    return context.tuning.share_columns and has_screen(context, targets) and context.params.missing == LEARN
 
 
 cdef inline bint counts_all_columns(Context context, Py_ssize_t n_drawn, Py_ssize_t n_columns) noexcept nogil:
