@@ -35,9 +35,11 @@ cdef enum:
     MAX_SCRATCH = 1 << 18  # Histograms that a node does not keep are made this many bytes at a time, or so.
     ROWS_AT = 256 * LANES  # After a coarse group's keys come the rows on the left of each of its cuts.
 
-cdef double LISTED_COST = 2  # Listing, fetching, sorting and scanning a row costs this many sorts of it.
-cdef double COLUMN_COST = 0.2
-cdef double BIN_COST = 0.05
+# These are measured costs, as multiples of what it takes to sort one cell.
+cdef double COLUMN_COST = 0.2  # to gather and sum one row's code in a contender
+cdef double LISTED_COST = 2    # to list, fetch, sort and scan one row
+cdef double BIN_COST = 0.05    # to bound one bin of one more class
+
 cdef double DEVIANCE_SHARE = 0.95  # A deviance usually gains this much of its bound.
 cdef double MAX_LOSS_RATIO = 64  # A node rounds its rows afresh once its loss has fallen by this factor,
 cdef double MAX_WEIGHTED_LOSS_RATIO = 12  # or sooner with weights, whose rounding costs a bound more.

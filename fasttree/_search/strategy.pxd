@@ -22,7 +22,7 @@ cdef inline bint has_screen(Context context, Targets targets) noexcept nogil:
         if context.columns[j].rows != NULL:
             return False
     return (
-        context.params.algorithm == CART and not context.criterion.uses_medians
+        context.params.algorithm == CART and (context.criterion.bound_is_exact or context.criterion.power > 0)
         and targets.n_outputs <= (1 if targets.n_classes else MAX_SCREENED_TARGETS)
         and context.n_columns >= context.tuning.min_lanes  # Fewer would leave most of its lanes empty.
     )
