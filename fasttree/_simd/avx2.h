@@ -81,10 +81,10 @@ INLINE Vector gather(const uint32_t *table, const uint32_t *indices) {
 INLINE void gather_halves(const uint64_t *table, const uint32_t *indices, Vector *low, Vector *high) {
     long long words[8];
     for (int i = 0; i < 8; i++) words[i] = (long long)table[(indices[i] & ROW_MASK) / 32];
-    __m256 first = _mm256_castsi256_ps(_mm256_setr_epi64x(words[0], words[1], words[4], words[5]));
-    __m256 second = _mm256_castsi256_ps(_mm256_setr_epi64x(words[2], words[3], words[6], words[7]));
-    *low = _mm256_castps_si256(_mm256_shuffle_ps(first, second, 0x88));
-    *high = _mm256_castps_si256(_mm256_shuffle_ps(first, second, 0xDD));
+    Vector first = _mm256_setr_epi64x(words[0], words[1], words[4], words[5]);
+    Vector second = _mm256_setr_epi64x(words[2], words[3], words[6], words[7]);
+    *low = even_lanes(first, second);
+    *high = odd_lanes(first, second);
 }
 
 INLINE int count_true_i32(const Vector masks[4]) {

@@ -4,7 +4,9 @@ INLINE const uint8_t *codes_of(const LaneRows *rows, size_t i) {
     return rows->codes + (size_t)rows->rows[i] * rows->stride;
 }
 
-enum { BATCH = 32 };
+INLINE Vector at_most_u8(Vector a, Vector limit) { return equal_i8(min_u8(a, limit), a); }
+
+enum { BATCH = 32, MAX_FIELDS = 4, N_LIMITS = FEW_BINS - 1 };
 
 /* Starts fetching the codes of a row in the next batch, and in a long row those of the next groups. */
 INLINE void prefetch_codes(const LaneRows *rows, size_t i) {
@@ -13,22 +15,24 @@ INLINE void prefetch_codes(const LaneRows *rows, size_t i) {
 }
 
 INLINE void add_entry(uint32_t *bin, const uint32_t *entry, const size_t n_fields) {
-    uint32_t sum[4];
+    uint32_t sum[MAX_FIELDS];
     memcpy(sum, bin, n_fields * sizeof *sum);
     for (size_t field = 0; field < n_fields; field++) sum[field] += entry[field];
     memcpy(bin, sum, n_fields * sizeof *sum);
 }
 
-/* Works out the places of a batch of rows' bins before it adds to any. Where a processor lets no load pass a store
-   whose address is unknown, each row would otherwise wait for the last. All of a row's lanes are added together, so
-   that a run of rows with one code need not wait for its bin either. */
-INLINE void add_by_storing(const LaneGroup *groups, size_t n_groups, const LaneRows rows, const uint32_t *entries,
-                           uint32_t *bins, const size_t n_fields) {
-    enum { MAX_WIDTH = GROUPS_AT_ONCE * LANES + MAX_WIDE_COLUMNS };
-    uint32_t places[BATCH * MAX_WIDTH + LANES], entry[4] = {entries[0]}, own_places[LANES];
+/* Works out the places of a batch of rows' bins before it adds to any. Where a processor lets no load pass a
+   store whose address is unknown, each row would otherwise wait for the last. All of a row's lanes are added
+   together, so that a run of rows with one code need not wait for its bin either. */
+INLINE void add_by_storing(const LaneGroup *groups, size_t n_groups, const LaneRows rows,
+                           const uint32_t *entries, uint32_t *bins, const size_t n_fields) {
+    enum { MAX_WIDTH = TILE_LANES + MAX_WIDE_COLUMNS };
+    const int shift = n_fields == 1 ? 3 : n_fields == 2 ? 4 : 5; /* A code has LANES * n_fields words. */
+    uint32_t places[BATCH * MAX_WIDTH + LANES], entry[MAX_FIELDS] = {entries[0]}, own_places[LANES];
     size_t width = 0;
     for (size_t lane = 0; lane < LANES; lane++) own_places[lane] = (uint32_t)place_of(lane, n_fields);
-    for (size_t g = 0; g < n_groups; g++) width += groups[g].is_wide ? 1 : groups[g].n_codes > FEW_BINS ? groups[g].n_lanes : 0;
+    for (size_t g = 0; g < n_groups; g++)
+        width += groups[g].is_wide ? 1 : groups[g].n_codes > FEW_BINS ? groups[g].n_lanes : 0;
     for (size_t start = 0; width && start < rows.n; start += BATCH) {
         const size_t n = rows.n - start < BATCH ? rows.n - start : BATCH;
         const uint8_t *codes[BATCH];
@@ -47,7 +51,8 @@ INLINE void add_by_storing(const LaneGroup *groups, size_t n_groups, const LaneR
             } else if (groups[g].n_codes > FEW_BINS) {
                 const Vector first = add_i32(splat_i32((int32_t)offset), load(own_places));
                 for (size_t i = 0; i < n; i++)
-                    store(column + i * MAX_WIDTH, add_i32(shift_up_i32(widen_u32(codes[i] + g * LANES), n_fields == 1 ? 3 : n_fields == 2 ? 4 : 5), first));
+                    store(column + i * MAX_WIDTH,
+                          add_i32(shift_up_i32(widen_u32(codes[i] + g * LANES), shift), first));
                 column += groups[g].n_lanes;
             }
         }
@@ -63,8 +68,9 @@ INLINE void add_by_storing(const LaneGroup *groups, size_t n_groups, const LaneR
     }
 }
 
-/* Adds one field to a group's bins, from its sums over the rows that do not exceed each limit, and over all. */
-INLINE void add_differences(const LaneGroup *group, const Vector *sums, uint32_t *bins, const size_t n_fields) {
+/* Adds one field to a group's bins, from its sums over the rows that do not exceed each limit, and over
+   all. */
+INLINE void add_differences(const LaneGroup *group, const Vector *sums, uint32_t *bins, size_t n_fields) {
     for (int bin = 0; bin < group->n_codes; bin++, bins += LANES * n_fields) {
         const Vector sum = bin ? sub_i32(sums[bin], sums[bin - 1]) : sums[0];
         uint32_t lanes[LANES];
@@ -74,50 +80,55 @@ INLINE void add_differences(const LaneGroup *group, const Vector *sums, uint32_t
     }
 }
 
-INLINE void add_by_comparing(const LaneGroup *group, const LaneRows rows, const uint32_t *entries, uint32_t *bins,
-                             size_t n_fields) {
-    const Vector limits[3] = {widen_u32(group->limits[0]), widen_u32(group->limits[1]), widen_u32(group->limits[2])};
+/* Sums each field over the rows that do not exceed each limit, in registers, and then adds to the bins. */
+INLINE void add_by_comparing(const LaneGroup *group, const LaneRows rows, const uint32_t *entries,
+                             uint32_t *bins, size_t n_fields) {
+    const Vector limits[N_LIMITS] = {widen_u32(group->limits[0]), widen_u32(group->limits[1]),
+                                     widen_u32(group->limits[2])};
     for (size_t field = 0; field < n_fields; field++) {
         Vector sums[FEW_BINS] = {splat_i32(0), splat_i32(0), splat_i32(0), splat_i32(0)};
         for (size_t i = 0; i < rows.n; i++) {
-            const Vector code = widen_u32(codes_of(&rows, i)), entry = splat_i32((int32_t)entries[i * n_fields + field]);
-            for (int j = 0; j < 3; j++) sums[j] = add_i32(sums[j], bit_clear(entry, greater_i32(code, limits[j])));
-            sums[3] = add_i32(sums[3], entry);
+            const Vector code = widen_u32(codes_of(&rows, i));
+            const Vector entry = splat_i32((int32_t)entries[i * n_fields + field]);
+            for (int j = 0; j < N_LIMITS; j++)
+                sums[j] = add_i32(sums[j], bit_clear(entry, greater_i32(code, limits[j])));
+            sums[N_LIMITS] = add_i32(sums[N_LIMITS], entry);
         }
         add_differences(group, sums, bins + field, n_fields);
     }
 }
 
-/* Counts the rows that do not exceed each limit, with a byte for each lane of all the groups. A byte is emptied
-   before it can overflow. */
+/* Counts the rows that do not exceed each limit, with a byte for each lane of all the groups. A byte is
+   emptied before it can overflow. */
 INLINE void count_by_comparing(const LaneGroup *groups, size_t n_groups, const LaneRows rows,
                                Vector counts[GROUPS_AT_ONCE][FEW_BINS]) {
-    uint8_t bytes[GROUPS_AT_ONCE * LANES];
-    Vector limits[3];
-    for (int j = 0; j < 3; j++) {
+    uint8_t bytes[TILE_LANES];
+    Vector limits[N_LIMITS];
+    for (int j = 0; j < N_LIMITS; j++) {
         for (size_t g = 0; g < GROUPS_AT_ONCE; g++) {
             memcpy(bytes + g * LANES, groups[g < n_groups ? g : 0].limits[j], LANES);
-            counts[g][j] = splat_i32(0), counts[g][3] = splat_i32((int32_t)rows.n);
+            counts[g][j] = splat_i32(0), counts[g][N_LIMITS] = splat_i32((int32_t)rows.n);
         }
         limits[j] = load(bytes);
     }
-    for (size_t start = 0; start < rows.n; start += 255) {
-        Vector sums[3] = {splat_i32(0), splat_i32(0), splat_i32(0)};
-        for (size_t i = start; i < rows.n && i < start + 255; i++) {
+    for (size_t start = 0; start < rows.n; start += UINT8_MAX) {
+        Vector sums[N_LIMITS] = {splat_i32(0), splat_i32(0), splat_i32(0)};
+        for (size_t i = start; i < rows.n && i < start + UINT8_MAX; i++) {
             const Vector codes = load(codes_of(&rows, i));
             if (rows.prefetches) prefetch_codes(&rows, i);
-            for (int j = 0; j < 3; j++) sums[j] = sub_i8(sums[j], equal_i8(min_u8(codes, limits[j]), codes));
+            for (int j = 0; j < N_LIMITS; j++) sums[j] = sub_i8(sums[j], at_most_u8(codes, limits[j]));
         }
-        for (int j = 0; j < 3; j++) {
+        for (int j = 0; j < N_LIMITS; j++) {
             store(bytes, sums[j]);
-            for (size_t g = 0; g < GROUPS_AT_ONCE; g++) counts[g][j] = add_i32(counts[g][j], widen_u32(bytes + g * LANES));
+            for (size_t g = 0; g < GROUPS_AT_ONCE; g++)
+                counts[g][j] = add_i32(counts[g][j], widen_u32(bytes + g * LANES));
         }
     }
 }
 
-/* Adds each row's entry of 1, 2 or 4 fields to its bin in each lane. With one field, all the rows have the first
-   entry, which is 1 or -1. Sums wrap around, so a negative entry removes a row. There are up to GROUPS_AT_ONCE
-   groups, and then any wide ones, whose codes are at their own places. */
+/* Adds each row's entry of 1, 2 or 4 fields to its bin in each lane. With one field, all the rows have the
+   first entry, which is 1 or -1. Sums wrap around, so a negative entry removes a row. There are up to
+   GROUPS_AT_ONCE groups, and then any wide ones, whose codes are at their own places. */
 KERNEL void add_rows(const LaneGroup *groups, size_t n_groups, const LaneRows *tile, const uint32_t *entries,
                      size_t n_fields, uint32_t *bins) {
     Vector counts[GROUPS_AT_ONCE][FEW_BINS];
@@ -131,7 +142,8 @@ KERNEL void add_rows(const LaneGroup *groups, size_t n_groups, const LaneRows *t
         if (n_fields > 1) add_by_comparing(groups + g, rows, entries, bins, n_fields);
         else {
             if (!is_counted++) count_by_comparing(groups, n_groups, *tile, counts);
-            for (int j = 0; entries[0] != 1 && j < FEW_BINS; j++) counts[g][j] = sub_i32(splat_i32(0), counts[g][j]);
+            for (int j = 0; entries[0] != 1 && j < FEW_BINS; j++)
+                counts[g][j] = sub_i32(splat_i32(0), counts[g][j]);
             add_differences(groups + g, counts[g], bins, 1);
         }
     }
@@ -147,14 +159,15 @@ KERNEL void find_ranges(const LaneRows *tile, const uint8_t *last_known, uint8_t
         const Vector codes = load(codes_of(&rows, i));
         if (rows.prefetches) prefetch_codes(&rows, i);
         low = min_u8(low, codes);
-        high = max_u8(high, bit_and(codes, equal_i8(min_u8(codes, limit), codes)));
+        high = max_u8(high, bit_and(codes, at_most_u8(codes, limit)));
     }
     store(lowest, low);
     store(highest, high);
 }
 
 /* Gives each row a bit for each of 32 lanes in which its code is the lowest or the highest. */
-KERNEL void find_extremes(const LaneRows *tile, const uint8_t *lowest, const uint8_t *highest, uint32_t *bits) {
+KERNEL void find_extremes(const LaneRows *tile, const uint8_t *lowest, const uint8_t *highest,
+                          uint32_t *bits) {
     const LaneRows rows = *tile;
     const Vector low = load(lowest), high = load(highest);
     for (size_t i = 0; i < rows.n; i++) {

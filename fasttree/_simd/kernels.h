@@ -1,12 +1,13 @@
 /* The interface of the vector kernels. Each instruction set fills one `Kernels` table from the same source.
 
-   The screen's kernels have a column in each of eight lanes, and bound every cut by one formula. Let the sides of
-   a cut have the shares w and v of the node's weight, and the sums x_k and z_k of class or output k. Then
+   The screen's kernels have a column in each of eight lanes, and bound every cut by one formula. Let the
+   sides of a cut have the shares w and v of the node's weight, and the sums x_k and z_k of class or output k.
+   Then
 
        gain <= W B,  where  B = (sum_k c_k d_k^2) / (w v)  and  d_k = x_k v - z_k w,
 
-   and the criterion supplies the factors c_k. The kernels round to nearest, and `_search/rounding.pyx` derives
-   what their caller allows for that. */
+   and the criterion supplies the factors c_k. The kernels round to nearest, and `_search/rounding.pyx`
+   derives what their caller allows for that. */
 #ifndef FASTTREE_KERNELS_H
 #define FASTTREE_KERNELS_H
 
@@ -25,12 +26,12 @@ enum { BLOCK_ROWS = 32, LANES = 8, MAX_CODES = 512, MAX_PACKED_ROWS = 255, MAX_S
 /* A key to sort has a code above its payload. A class's payload is its index above its weight. */
 enum { PAYLOAD_BITS = 23, CLASS_WEIGHT_BITS = 17 };
 
-/* A cut's key is its B as a float32 whose low bits give way to the last code on its left, and to MISSING_LEFT.
-   A negative key stands for no cut. */
+/* A cut's key is its bound as a float32 whose low bits give way to the last code on its left, and to
+   MISSING_LEFT. A negative key stands for no cut. */
 enum { MISSING_LEFT = 512, CUT_BITS = 1023 };
 
-/* One vector holds a row's codes in GROUPS_AT_ONCE groups. Rows are compared with the limits of FEW_BINS or
-   fewer, which is quicker than a store to one of them. */
+/* One vector holds a row's codes in GROUPS_AT_ONCE groups. A group with FEW_BINS or fewer is counted by
+   comparing its codes with the bins' limits, which is quicker than a store for each row. */
 enum { GROUPS_AT_ONCE = 4, FEW_BINS = 4, MAX_WIDE_COLUMNS = 32 };
 
 /* Rows are counted a tile at a time. Its size in bytes leaves `transpose` room to write whole vectors. */
@@ -39,8 +40,8 @@ enum { TILE_OF_ROWS = 1020, TILE_LANES = GROUPS_AT_ONCE * LANES, TILE_SIZE = 102
 /* This is 1.5 * 2^23. The float32 numbers within 2^22 of it are the whole numbers, with consecutive bits. */
 enum { WHOLE_OFFSET = 12582912 };
 
-/* A grid has HALF_GRID cells on each side of its pivot, and then one for NaN. They are even near the pivot, and
-   further out grow with their distance. */
+/* A grid has HALF_GRID cells on each side of its pivot, and then one for NaN. They are even near the pivot,
+   and further out grow with their distance. */
 enum { HALF_GRID = 2048 };
 typedef struct {
     double pivot;
@@ -58,8 +59,9 @@ typedef struct {
     const uint64_t *ranks;
 } Renumbering;
 
-/* Up to eight columns; or if it is wide, one column whose values are dealt among the lanes in eight runs. A wide
-   column's code is 16 bits, and is its bin's place in the histogram. The very last bin is for its missing rows. */
+/* A group is up to eight columns, or if it is wide one column whose values are dealt among the lanes in eight
+   runs. A wide column's code is 16 bits, and is its bin's place in the histogram. The very last bin is for
+   its missing rows. */
 typedef struct {
     int n_lanes, n_codes, has_missing, is_coarse, is_wide;
     int place; /* Its codes start at this byte of a row. */
@@ -68,8 +70,8 @@ typedef struct {
     uint8_t limits[FEW_BINS - 1][LANES]; /* With few bins, this is the last code of each. */
 } LaneGroup;
 
-/* A bin's fields lie side by side, so that one addition serves them all. The lanes' bins for one code are in the
-   order that `even_lanes` and `odd_lanes` turn into a vector for each field. */
+/* A bin's fields lie side by side, so that one addition serves them all. The lanes' bins for one code are in
+   the order that `even_lanes` and `odd_lanes` turn into a vector for each field. */
 static inline size_t place_of(size_t lane, size_t n_fields) {
     const size_t per_half = 4 / n_fields;
     return (lane % 4 / per_half * 2 * per_half + lane / 4 * per_half + lane % per_half) * n_fields;
@@ -90,11 +92,14 @@ typedef struct {
     int has_class_scales;       /* A side's weight is then the sum of its classes', each times its `scale`. */
     int first_scored, n_scored; /* These targets count in B. One of two classes can stand for both. */
     float scale[MAX_SCREENED_TARGETS], factor[MAX_SCREENED_TARGETS], square_factor[MAX_SCREENED_TARGETS];
-    /* Under a deviance: its power, the most that a gain can be over B, and the greatest coefficient of variation.
-       The roots of B and of a weight may be off by the errors. The power is 0 if B is the gain itself. */
+    /* Under a deviance, these are its power, the most that a gain can be over B, and the greatest coefficient
+       of variation. The roots of B and of a weight may be off by the errors. The power is 0 if B is the gain
+       itself. */
     float power, max_ratio, variation, error, weight_error;
-    /* Under entropy, the node's own plus its error, and that error. Then the B below which a cut needs no tighter bound. */
-    float entropy, entropy_error, enough;
+    /* Under entropy, these are the node's entropy plus its error, and that error. Otherwise the first is
+       0. */
+    float entropy, entropy_error;
+    float enough;    /* A bound below this need not be tightened. The kernels raise it as they go. */
     int has_squares; /* The sums allow bounds on a block of cuts. */
 } ScreenedNode;
 
@@ -102,7 +107,7 @@ typedef struct {
     int32_t sums[MAX_CODES + 1][LANES], squares[MAX_CODES + 1][LANES];
 } TargetSums;
 
-/* The sums on the left of each cut of a group. Cut 0 has no rows, and its sums are always 0 between calls. Cut
+/* The sums on the left of each cut of a group. Cut 0 has no rows, and `bound_lanes` leaves its sums at 0. Cut
    `n_cuts` has them all. */
 typedef struct {
     int32_t keys[MAX_PACKED_ROWS + LANES][LANES]; /* This is scratch. */
@@ -110,7 +115,7 @@ typedef struct {
     int32_t rows[MAX_CODES + 1][LANES], weight[MAX_CODES + 1][LANES];
     int32_t last_known[LANES]; /* This cut has all the known rows on its left. */
     size_t n_cuts;
-    char padding[32 - sizeof(size_t)];
+    char padding[32 - sizeof(size_t)]; /* This keeps the targets aligned as vectors. */
     TargetSums targets[];
 } LeftSums;
 
@@ -139,7 +144,8 @@ typedef struct {
     void (*find_ranges)(const LaneRows *, const uint8_t *, uint8_t *, uint8_t *);
     void (*find_extremes)(const LaneRows *, const uint8_t *, const uint8_t *, uint32_t *);
     void (*sum_bins)(const ScreenedNode *, const LaneGroup *, const uint32_t *const *, size_t, LeftSums *);
-    void (*sum_sorted)(const ScreenedNode *, const LaneGroup *, const LaneRows *, const int32_t *, LeftSums *);
+    void (*sum_sorted)(const ScreenedNode *, const LaneGroup *, const LaneRows *, const int32_t *,
+                       LeftSums *);
     void (*bound_lanes)(ScreenedNode *, const LaneGroup *, LeftSums *, LaneBounds *, int32_t *);
     int32_t (*highest_edge)(const LaneBounds *, size_t);
     size_t (*find_keys)(const LaneBounds *, size_t, int32_t, int32_t *);

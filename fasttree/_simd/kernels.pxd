@@ -4,7 +4,8 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 cdef extern from "_simd/kernels.h" nogil:  # The header documents everything here.
     const uint32_t ROW_MASK, NEW_VALUE
     enum: BLOCK_ROWS, LANES, MAX_CODES, MAX_PACKED_ROWS, MAX_SCREENED_TARGETS
-    enum: WHOLE_OFFSET, HALF_GRID, PAYLOAD_BITS, CLASS_WEIGHT_BITS, MISSING_LEFT, CUT_BITS, GROUPS_AT_ONCE, FEW_BINS, TILE_OF_ROWS, TILE_LANES, TILE_SIZE
+    enum: WHOLE_OFFSET, HALF_GRID, PAYLOAD_BITS, CLASS_WEIGHT_BITS, MISSING_LEFT, CUT_BITS
+    enum: GROUPS_AT_ONCE, FEW_BINS, TILE_OF_ROWS, TILE_LANES, TILE_SIZE
 
     size_t place_of(size_t lane, size_t n_fields)
 
@@ -70,7 +71,8 @@ cdef extern from "_simd/kernels.h" nogil:  # The header documents everything her
         void (*find_ranges)(const LaneRows*, const uint8_t*, uint8_t*, uint8_t*) nogil
         void (*find_extremes)(const LaneRows*, const uint8_t*, const uint8_t*, uint32_t*) nogil
         void (*sum_bins)(const ScreenedNode*, const LaneGroup*, const uint32_t**, size_t, LeftSums*) nogil
-        void (*sum_sorted)(const ScreenedNode*, const LaneGroup*, const LaneRows*, const int32_t*, LeftSums*) nogil
+        void (*sum_sorted)(const ScreenedNode*, const LaneGroup*, const LaneRows*, const int32_t*,
+                           LeftSums*) nogil
         void (*bound_lanes)(ScreenedNode*, const LaneGroup*, LeftSums*, LaneBounds*, int32_t*) nogil
         int32_t (*highest_edge)(const LaneBounds*, size_t) nogil
         size_t (*find_keys)(const LaneBounds*, size_t, int32_t, int32_t*) nogil

@@ -1,7 +1,8 @@
-/* Two ways to find the `LeftSums` of every cut in a group of lanes: from a histogram, or by sorting the rows. */
+/* Finds the `LeftSums` of every cut in a group of lanes, from a histogram or by sorting the rows. */
 
+/* Loads the lanes' bins for one code, as a vector for each field. */
 INLINE void load_fields(const uint32_t *bins, const size_t n_fields, Vector *fields) {
-    Vector parts[4];
+    Vector parts[MAX_FIELDS];
     for (size_t i = 0; i < n_fields; i++) fields[i] = parts[i] = load(bins + LANES * i);
     if (n_fields == 2) fields[0] = even_lanes(parts[0], parts[1]), fields[1] = odd_lanes(parts[0], parts[1]);
     if (n_fields < 4) return;
@@ -11,9 +12,10 @@ INLINE void load_fields(const uint32_t *bins, const size_t n_fields, Vector *fie
     fields[2] = odd_lanes(evens[0], evens[1]), fields[3] = odd_lanes(odds[0], odds[1]);
 }
 
-/* Accumulates the bins of one class or output. The classes share the rows out, whereas each output has them all. */
+/* Accumulates the bins of one class or output. The classes share the rows out, whereas each output has them
+   all. A class's fields are its rows and any weight. An output's are the rows, weight, sum and squares. */
 INLINE void sum_target(const uint32_t *bins, size_t n_codes, const size_t n_fields, int k, LeftSums *left) {
-    Vector fields[4], sums[4] = {splat_i32(0), splat_i32(0), splat_i32(0), splat_i32(0)};
+    Vector fields[MAX_FIELDS], sums[MAX_FIELDS] = {splat_i32(0), splat_i32(0), splat_i32(0), splat_i32(0)};
     for (size_t code = 0; code < n_codes; code++) {
         load_fields(bins + code * LANES * n_fields, n_fields, fields);
         for (size_t field = 0; field < n_fields; field++) sums[field] = add_i32(sums[field], fields[field]);
@@ -24,23 +26,32 @@ INLINE void sum_target(const uint32_t *bins, size_t n_codes, const size_t n_fiel
     }
 }
 
-/* A wide group's lanes continue each other, in the order of their places, so each starts with the sum of those
-   before it. Only the last has missing rows. */
+/* Where a lane's bin comes among the eight of its code. */
+INLINE size_t bin_of(size_t lane, size_t n_fields) { return place_of(lane, n_fields) / n_fields; }
+
+/* A wide group's lanes continue each other, in the order of their places, so each starts with the sum of
+   those before it. Only the last has missing rows. */
 INLINE void join_lanes(int32_t (*sums)[LANES], size_t n_cuts, size_t n_fields) {
     int32_t totals[LANES], before[LANES], total = 0;
-    for (size_t lane = 0; lane < LANES; lane++) totals[place_of(lane, n_fields) / n_fields] = sums[n_cuts][lane];
-    for (size_t place = 0; place < LANES; place++) total += totals[place], totals[place] = total - totals[place];
-    for (size_t lane = 0; lane < LANES; lane++) before[lane] = totals[place_of(lane, n_fields) / n_fields];
+    for (size_t lane = 0; lane < LANES; lane++) totals[bin_of(lane, n_fields)] = sums[n_cuts][lane];
+    for (size_t place = 0; place < LANES; place++) {
+        total += totals[place];
+        totals[place] = total - totals[place];
+    }
+    for (size_t lane = 0; lane < LANES; lane++) before[lane] = totals[bin_of(lane, n_fields)];
     const Vector start = load(before);
     for (size_t cut = 0; cut < n_cuts; cut++) store(sums[cut], add_i32(load(sums[cut]), start));
     store(sums[n_cuts], splat_i32(total));
 }
 
-INLINE size_t count_fields(const ScreenedNode *node) { return !node->has_classes ? 4 : node->is_weighted ? 2 : 1; }
+INLINE size_t count_fields(const ScreenedNode *node) {
+    return !node->has_classes ? 4 : node->is_weighted ? 2 : 1;
+}
 
-/* There is a cut after each code whose bin has rows. `bins` points to the group's in each target's histogram. */
-KERNEL void sum_bins(const ScreenedNode *node, const LaneGroup *group, const uint32_t *const *bins, size_t offset,
-                     LeftSums *left) {
+/* There is a cut after each code whose bin has rows. `bins` has each target's histogram, in which the group's
+   bins start at `offset`. */
+KERNEL void sum_bins(const ScreenedNode *node, const LaneGroup *group, const uint32_t *const *bins,
+                     size_t offset, LeftSums *left) {
     const size_t n_codes = left->n_cuts = group->n_codes;
     for (int k = 0; k < node->n_targets; k++) {
         if (!node->has_classes) sum_target(bins[k] + offset, n_codes, 4, k, left);
@@ -63,8 +74,10 @@ KERNEL void sum_bins(const ScreenedNode *node, const LaneGroup *group, const uin
 
 INLINE void sort_payloads(const LaneRows *rows, const int32_t *payloads, int32_t (*keys)[LANES]) {
     const LaneRows own = *rows;
-    for (size_t i = 0; i < own.n; i++)
-        store(keys[i], bit_or(shift_up_i32(widen_u32(codes_of(&own, i)), PAYLOAD_BITS), splat_i32(payloads[i])));
+    for (size_t i = 0; i < own.n; i++) {
+        const Vector codes = widen_u32(codes_of(&own, i));
+        store(keys[i], bit_or(shift_up_i32(codes, PAYLOAD_BITS), splat_i32(payloads[i])));
+    }
     sort_lanes(keys[0], own.n);
 }
 
@@ -83,7 +96,7 @@ INLINE void find_cuts(const LaneGroup *group, int32_t (*keys)[LANES], size_t n, 
     left->n_cuts = n;
 }
 
-/* Accumulates the `wanted` bits of the keys; if there is a `label`, only of those whose class bits hold it. */
+/* Accumulates the `wanted` bits of the keys. With a `label`, only the keys of that class count. */
 INLINE void sum_payloads(int32_t (*keys)[LANES], size_t n, int32_t wanted, const Vector *label,
                          int32_t (*sums)[LANES]) {
     const Vector class_bits = splat_i32((MAX_SCREENED_TARGETS - 1) << CLASS_WEIGHT_BITS);
@@ -95,9 +108,9 @@ INLINE void sum_payloads(int32_t (*keys)[LANES], size_t n, int32_t wanted, const
     }
 }
 
-/* Sorts the rows by code, with a payload in the low bits of each key. A class and its weight share one payload.
-   A regression has a payload for each output and then for any weight, and sorts once for each. The order of equal
-   codes may differ between those sorts, but no cut lies among them. */
+/* Sorts the rows by code, with a payload in the low bits of each key. A class and its weight share one
+   payload. A regression has a payload for each output and then for any weight, and sorts once for each. The
+   order of equal codes may differ between those sorts, but no cut lies among them. */
 KERNEL void sum_sorted(const ScreenedNode *node, const LaneGroup *group, const LaneRows *rows,
                        const int32_t *payloads, LeftSums *left) {
     const size_t n = rows->n;
@@ -115,6 +128,7 @@ KERNEL void sum_sorted(const ScreenedNode *node, const LaneGroup *group, const L
     }
     for (int k = 0; k < node->n_targets + node->is_weighted; k++) {
         if (k) sort_payloads(rows, payloads + k * n, left->keys);
-        sum_payloads(left->keys, n, whole_payload, NULL, k < node->n_targets ? left->targets[k].sums : left->weight);
+        int32_t (*sums)[LANES] = k < node->n_targets ? left->targets[k].sums : left->weight;
+        sum_payloads(left->keys, n, whole_payload, NULL, sums);
     }
 }

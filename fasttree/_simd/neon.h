@@ -57,8 +57,8 @@ INLINE Vector sqrt_f32(Vector a) {
     return join(FROM(f32, vsqrtq_f32(AS(f32, a.low))), FROM(f32, vsqrtq_f32(AS(f32, a.high))));
 }
 
-INLINE Vector even_lanes(Vector a, Vector b) { return join(vuzp1q_u32(a.low, b.low), vuzp1q_u32(a.high, b.high)); }
-INLINE Vector odd_lanes(Vector a, Vector b) { return join(vuzp2q_u32(a.low, b.low), vuzp2q_u32(a.high, b.high)); }
+BINARY(even_lanes, vuzp1q_u32, u32, u32)
+BINARY(odd_lanes, vuzp2q_u32, u32, u32)
 
 INLINE Vector to_f32(Vector a) {
     return join(FROM(f32, vcvtq_f32_s32(AS(s32, a.low))), FROM(f32, vcvtq_f32_s32(AS(s32, a.high))));

@@ -1,7 +1,7 @@
 /* Sorts the keys in each of eight lanes at once, with Batcher's odd-even merge sort.
 
-   A sorting network has no branch on the data. Blocks of eight vectors are sorted in registers. The same network
-   then runs over the blocks, with a merge of two blocks in place of each comparison of two keys. */
+   A sorting network has no branch on the data. Blocks of eight vectors are sorted in registers. The same
+   network then runs over the blocks, with a merge of two blocks in place of each comparison of two keys. */
 
 enum { BLOCK = 8, MAX_BLOCKS = 32, MAX_BLOCK_MERGES = 191 };
 
@@ -62,7 +62,7 @@ INLINE void sort_block(int32_t (*block)[LANES]) {
     for (int i = 0; i < BLOCK; i++) store(block[i], keys[i]);
 }
 
-/* Sorts n vectors of keys, where n is at most MAX_PACKED_ROWS. It overwrites the next BLOCK with INT32_MAX. */
+/* Sorts n <= MAX_PACKED_ROWS vectors of keys, and overwrites the next BLOCK vectors with INT32_MAX. */
 KERNEL void sort_lanes(int32_t *first_key, size_t n) {
     int32_t (*keys)[LANES] = (int32_t (*)[LANES])first_key;
     const size_t n_blocks = (n + BLOCK - 1) / BLOCK;

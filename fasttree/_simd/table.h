@@ -12,10 +12,9 @@
 
 static const Kernels *prepare_kernels(void) {
     static const Kernels table = {
-        IS_VECTORIZED, tag_whole, find_cells, look_up, transpose,
-        number_rows, partition_rows, partition_indices, partition_codes, count_blocks, find_codes,
-        sum_below, next_code, sort_lanes, add_rows, find_ranges, find_extremes, sum_bins, sum_sorted, bound_lanes,
-        highest_edge, find_keys,
+        IS_VECTORIZED, tag_whole, find_cells, look_up, transpose, number_rows, partition_rows,
+        partition_indices, partition_codes, count_blocks, find_codes, sum_below, next_code, sort_lanes,
+        add_rows, find_ranges, find_extremes, sum_bins, sum_sorted, bound_lanes, highest_edge, find_keys,
     };
     prepare_operations();
     prepare_partition();
