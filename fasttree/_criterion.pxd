@@ -28,7 +28,7 @@ cdef extern from *:
 cdef struct Cut:
     double gain          # -inf if there is no cut
     double earlier_gain  # the best gain of the cuts that this one replaced, one of which may tie with it
-    double threshold     # with shared codes: a random threshold, or the highest value on the left in a coarse column
+    double threshold     # shared codes: a random threshold, or a coarse column's highest value on the left
     int64_t left_weight, left_target  # the left side's WEIGHT and its first TARGET
     int64_t imbalance    # when the middle is sought: how many more rows one side has than the other
     int32_t low, high    # the positions on either side; `high` is the missing rows' if all known rows go left

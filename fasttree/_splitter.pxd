@@ -34,7 +34,7 @@ cdef class Splitter:
     cdef NodeSearch search
     cdef Node packed            # a small node's stand-in, if it is packed only for this search
     cdef Candidate* candidates  # one for each column that is not constant
-    cdef int32_t* tried         # If the node is screened, only these columns' candidates are set. Otherwise NULL.
+    cdef int32_t* tried         # the columns whose candidates are set; NULL if all are, as without the screen
     cdef Py_ssize_t n_tried
     cdef double min_gain        # A cut must gain more than this.
     cdef Py_ssize_t first_perfect  # Columns after this one could at most tie with it.

@@ -74,11 +74,15 @@ cdef class Splitter:
             count_use(self.context, PACK_SUBTREES)
             self.packed, node = node[0], &self.packed
             self.rank_matrix.pack(&self.packed)
-        self.search = NodeSearch(node, stats, n_columns, seed, params.min_leaf_rows, min_weight, lower, upper, 0)
-        self.search.perfect_gain = self.context.criterion.max_gain(stats) - stats.tie / 2
-        self.candidates, self.tried = <Candidate*>reserve(&self.candidate_buffer, n_columns, sizeof(Candidate)), NULL
+        self.search = NodeSearch(
+            node, stats, n_columns, seed, params.min_leaf_rows, min_weight, lower, upper,
+            self.context.criterion.max_gain(stats) - stats.tie / 2,
+        )
+        self.candidates = <Candidate*>reserve(&self.candidate_buffer, n_columns, sizeof(Candidate))
+        self.tried, self.n_tried = NULL, 0
         if self.screen is not None and may_screen(self.context, node, stats):
-            self.tried, self.n_tried = <int32_t*>reserve(&self.tried_buffer, 2 * n_columns, sizeof(int32_t)), 0
+            # Each of the screen's two rounds may try a column.
+            self.tried = <int32_t*>reserve(&self.tried_buffer, 2 * n_columns, sizeof(int32_t))
         else:
             for i in range(n_columns):
                 self.candidates[i].cut.gain = -INFINITY
@@ -92,7 +96,7 @@ cdef class Splitter:
     cdef int evaluate_features(self, double score_to_beat, double max_sorts) except -1 nogil:
         """Evaluate every column of the node that could win, and could at least tie with this score.
 
-        It gives up, and returns False, rather than spend more on coarse columns than `max_sorts` sorts of the node.
+        It gives up and returns False if coarse columns would cost more than `max_sorts` sorts of the node.
         """
         cdef Columns columns = Columns(NULL, self.search.n_columns)
         self.best, self.first_perfect = score_to_beat, self.search.n_columns
@@ -101,8 +105,9 @@ cdef class Splitter:
         if self.tried == NULL and max_sorts < INFINITY and self.context.tuning.screen_columns:
             return False
         if self.tried != NULL:
-            if self.screen.bound(&self.search, columns.indices, columns.n) and not evaluate_contenders(self, max_sorts):
-                return False
+            if self.screen.bound(&self.search, columns.indices, columns.n):
+                if not evaluate_contenders(self, max_sorts):
+                    return False
             columns = list_unscreened(self, columns)
         if columns.n and visit_columns(self, columns, False):
             visit_columns(self, columns, True)
@@ -120,8 +125,9 @@ cdef class Splitter:
         for i in range(self.search.n_columns if self.tried == NULL else self.n_tried):
             index = i if self.tried == NULL else self.tried[i]
             gain = self.candidates[index].cut.gain
-            if index < first and gain > -INFINITY and gain > gain_to_tie(self, self.best, self.candidates[index].penalty):
-                first = index
+            if index < first and gain > -INFINITY:
+                if gain > gain_to_tie(self, self.best, self.candidates[index].penalty):
+                    first = index
         if first < self.search.n_columns:
             split[0] = self.make_split(first, arena)
         return 0
@@ -159,7 +165,7 @@ cdef class Splitter:
 
 
 cdef inline bint has_positions(Splitter self) noexcept nogil:
-    """Whether a cut's positions are those of the node's own codes or indices, so that its partition can use them."""
+    """Whether a cut's positions are those of the node's own codes or indices, which its partition can use."""
     cdef const Node* node = self.search.node
     return node == NULL or node.codes == NULL or (
         node.codes.is_packed and node != &self.packed and not self.context.params.random_cuts
@@ -176,11 +182,12 @@ cdef inline int evaluate_selected(Splitter self, Candidate* candidate) except -1
     self.scanner.sum_up(True)
     if self.scanner.is_unordered:
         candidate.penalty = penalty_for(self, self.scanner.histogram.n_bins)
-    return take_cut(self, candidate, self.scanner.scan(Request(gain_to_tie(self, self.best, candidate.penalty), BEST)))
+    cdef Request request = Request(gain_to_tie(self, self.best, candidate.penalty), BEST)
+    return take_cut(self, candidate, self.scanner.scan(request))
 
 
 cdef inline int take_cut(Splitter self, Candidate* candidate, const Cut* cut) noexcept nogil:
-    """A penalised gain is held to its limit, so that rounding cannot favour a column that might have been skipped."""
+    """A penalised gain is capped, so that rounding cannot favour a column that might have been skipped."""
     candidate.cut = cut[0]
     if candidate.penalty > 0:
         candidate.cut.gain = min(cut.gain, highest_gain(self))
@@ -202,7 +209,8 @@ cdef inline double gain_to_tie(Splitter self, double score, double penalty) noex
 
     The penalty is added back less its rounding error, so that a candidate always ties with its own score.
     """
-    return max(self.min_gain, min(score, self.search.perfect_gain) - self.search.stats.tie + penalty * (1 - 1e-15))
+    cdef double capped = min(score, self.search.perfect_gain)
+    return max(self.min_gain, capped - self.search.stats.tie + penalty * (1 - 1e-15))
 
 
 cdef inline void note_if_perfect(Splitter self, Py_ssize_t index) noexcept nogil:
@@ -233,7 +241,9 @@ cdef inline int evaluate_contenders(Splitter self, double max_sorts) except -1 n
         for i in range(n_contenders):
             lane = self.screen.contenders[i]
             index = self.screen.lanes.indices[lane]
-            if index <= self.first_perfect and self.screen.take_window(lane, max(least_key, key_to_tie), &window):
+            if index > self.first_perfect:
+                continue
+            if self.screen.take_window(lane, max(least_key, key_to_tie), &window):
                 evaluate_window(self, index, window)
                 note_if_perfect(self, index)
                 if self.best > best:
@@ -262,6 +272,7 @@ cdef inline Columns list_unscreened(Splitter self, Columns columns) noexcept nog
 
 
 cdef inline int evaluate_window(Splitter self, Py_ssize_t index, Window window) except -1 nogil:
+    """Find the best cut in a column's window. A splitter that has a screen always has a `CodeScanner`."""
     cdef Candidate* candidate = &self.candidates[index]
     self.tried[self.n_tried] = index
     self.n_tried += 1
@@ -275,9 +286,11 @@ cdef inline int evaluate_window(Splitter self, Py_ssize_t index, Window window) 
 
 
 cdef inline bint comes_last(Splitter self, Py_ssize_t index) noexcept nogil:
-    """A column of many levels waits for the others, whose best gain may show that it cannot pay its penalty."""
+    """A column of many levels waits for the others, whose gains may show that it cannot pay its penalty."""
     cdef const Segment* segment = &self.search.node.segments[index]
-    return self.context.n_levels[segment.column] >= 0 and (segment.dictionary == NULL or segment.dictionary.is_coarse)
+    return self.context.n_levels[segment.column] >= 0 and (
+        segment.dictionary == NULL or segment.dictionary.is_coarse
+    )
 
 
 cdef int visit_columns(Splitter self, Columns columns, bint last) except -1 nogil:
@@ -327,7 +340,8 @@ cdef int visit_on_threads(Splitter self, Columns columns, bint last) except -1 n
 
 cdef int join(Splitter self, Splitter other) except -1 nogil:
     """Turn to the node of the splitter that this one helps, and write to its candidates."""
-    self.search, self.candidates, self.min_gain, self.best = other.search, other.candidates, other.min_gain, other.best
+    self.search, self.candidates = other.search, other.candidates
+    self.min_gain, self.best = other.min_gain, other.best
     return self.scanner.start(&self.search)
 
 
@@ -354,12 +368,14 @@ cdef int draw_features(Splitter self, Columns* result) except -1 nogil:
     for i in range(p if is_first else 0):
         columns[i] = i
     while n_drawn < p and (n_drawn < self.context.params.max_features or not some_vary):
-        i = picks[n_drawn] = n_drawn + mix(self.search.seed, n_drawn + 2) % (p - n_drawn)  # 0 and 1 are the children's.
+        # Draws 0 and 1 of the node's seed are its children's seeds.
+        i = picks[n_drawn] = n_drawn + mix(self.search.seed, n_drawn + 2) % (p - n_drawn)
         columns[n_drawn], columns[i] = columns[i], columns[n_drawn]
         segment = find_segment(node, columns[n_drawn])
         if segment != NULL:
             drawn[n_listed] = segment - node.segments
-            some_vary = some_vary or node.codes == NULL or is_varied(node, drawn[n_listed], self.context.columns)
+            if not some_vary:
+                some_vary = node.codes == NULL or is_varied(node, drawn[n_listed], self.context.columns)
             n_listed += some_vary
         n_drawn += 1
     for i in range(n_drawn - 1, -1, -1):

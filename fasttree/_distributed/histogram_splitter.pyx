@@ -1,6 +1,7 @@
 """Runs the engine's splitter on a node that is known only by its histograms, and bounds each bin.
 
-The edge between two bins is a real cut, with exact sums. `_search/bin_bounds.pxd` bounds the cuts inside a bin.
+The edge between two bins is a real cut, with exact sums. `_search/bin_bounds.pxd` bounds the cuts inside a
+bin.
 """
 
 cimport cython
@@ -12,7 +13,9 @@ from fasttree._columns.stats cimport NodeStats, add_sums, impurity_of, stats_of_
 from fasttree._core.arena cimport GrowingNode, NodeArena, blank_node, flatten
 from fasttree._core.enums cimport LEARN, ROWS, TARGET, WEIGHT
 from fasttree._core.thread_pool cimport ThreadPool
-from fasttree._criterion cimport BOUND_MARGIN, IN_ORDER, Moments, Request, evaluate_cut, is_allowed, start_pass
+from fasttree._criterion cimport (
+    BOUND_MARGIN, IN_ORDER, Moments, Request, evaluate_cut, is_allowed, start_pass,
+)
 from fasttree._growth.worker cimport default_side, may_survive_pruning, within_limits
 from fasttree._search.bin_bounds cimport Excess, max_gain_inside, may_be_cut
 from fasttree._search.context cimport Context, Params
@@ -158,7 +161,8 @@ cdef class HistogramSplitter:
             for i in range(scanner.columns.shape[0]):
                 self.splitter.evaluate(i)
                 bound_bins(scanner, False, &of_bins[0])
-        to_tie = max(self.splitter.min_gain, min(self.splitter.best, self.splitter.search.perfect_gain) - 2 * self.stats.tie)
+        best = min(self.splitter.best, self.splitter.search.perfect_gain)
+        to_tie = max(self.splitter.min_gain, best - 2 * self.stats.tie)
         ratings["to_beat"] = (to_tie - self.stats.bound_error) * self.stats.gain_unit
         return scanner.without_missing(ratings)
 

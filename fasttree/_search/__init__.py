@@ -1,1 +1,1 @@
-"""What the splitter calls: scans of one column, subsets of levels, and bounds that rule columns out."""
+"""What the splitter calls: the screen of all columns, the exact scan of one, and the choice of strategy."""

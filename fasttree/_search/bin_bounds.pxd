@@ -2,7 +2,7 @@
 #
 # Each class's part of the gain, like an output's, is convex in the left side's sums. So over the sums that a
 # bin allows, it is greatest at a corner.
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from fasttree._columns.stats cimport sums_width
@@ -11,7 +11,7 @@ from fasttree._criterion cimport Scan
 
 
 cdef struct Excess:
-    # How far some of a bin's rows can take an output's sum above `slope` times their weight. The slope is any.
+    # How far some of a bin's rows can take an output's sum above `slope` times their weight. Any slope works.
     double slope
     int64_t most
 
@@ -32,7 +32,7 @@ cdef inline double max_gain_inside(
     cdef const int64_t* whole = scan.whole
     cdef Py_ssize_t k
     cdef int corner
-    cdef int64_t w, x, trend, W = whole[WEIGHT]
+    cdef int64_t w, x, corner_weight, most, trend, W = whole[WEIGHT]
     cdef int64_t least = scan.criterion.refuses_zero  # Under a deviance, a side's sum is at least this.
     cdef double best, gain = 0
     for k in range(TARGET, sums_width(scan.stats)):
@@ -45,12 +45,15 @@ cdef inline double max_gain_inside(
                 if not 0 < w < W:
                     continue
             else:  # The greatest or the least excess goes left, with the greatest or the least weight.
+                most = excesses[k - TARGET].most
                 trend = <int64_t>(excesses[k - TARGET].slope * inside[WEIGHT])
-                x = left[k] + excesses[k - TARGET].most + trend * (corner >> 1) if corner & 1 else (
-                    left[k] + (inside[k] - excesses[k - TARGET].most) - trend * (1 - (corner >> 1))
-                )
-                w = min(max(left[WEIGHT] + inside[WEIGHT] * (corner >> 1), 1), W - 1)
-                if trend and not (least <= x <= whole[k] - least and w == left[WEIGHT] + inside[WEIGHT] * (corner >> 1)):
+                if corner & 1:
+                    x = left[k] + most + trend * (corner >> 1)
+                else:
+                    x = left[k] + (inside[k] - most) - trend * (1 - (corner >> 1))
+                corner_weight = left[WEIGHT] + inside[WEIGHT] * (corner >> 1)
+                w = min(max(corner_weight, 1), W - 1)
+                if trend and not (least <= x <= whole[k] - least and w == corner_weight):
                     return INFINITY  # Moving a sloping corner to where a cut can be might lower the bound.
                 if scan.criterion.needs_positive:
                     x = min(max(x, least), whole[k] - least)

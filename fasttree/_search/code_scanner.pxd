@@ -5,7 +5,7 @@ from fasttree._columns.encoding cimport ColumnEncoder
 from fasttree._columns.node cimport Dictionary, Node
 from fasttree._core.memory cimport Buffer
 from fasttree._criterion cimport Cut
-from fasttree._search.scanner cimport ColumnScanner, Window
+from fasttree._search.scanner cimport BYTE_CODES, ColumnScanner, Window
 
 
 cdef struct Gathered:
@@ -17,7 +17,8 @@ cdef struct Gathered:
 cdef class CodeScanner(ColumnScanner):
     cdef ColumnEncoder encoder
     cdef Buffer code_buffer, index_buffer, id_buffer, excess_buffer
-    cdef Gathered latest, kept  # The second is from an earlier column that had a cut, and so may be the winner.
+    cdef Gathered latest
+    cdef Gathered kept  # These are from an earlier column that had a cut, and so may be the winner.
 
     # The selected column, if the node has shared codes.
     cdef Py_ssize_t index
@@ -25,11 +26,11 @@ cdef class CodeScanner(ColumnScanner):
     cdef Window window
 
     # The same, if it is coarse.
-    cdef int32_t* ids        # the rows of the bins that have one code each
+    cdef int32_t* ids               # the rows of the bins that have one code each
     cdef Py_ssize_t n_ids
-    cdef uint8_t[256] state  # of the bin that ends with each code
-    cdef uint32_t* listed    # the sorted indices of the LISTED bins
-    cdef bint is_refined
+    cdef uint8_t[BYTE_CODES] state  # of the bin that ends with each code
+    cdef uint32_t* listed           # the sorted indices of the LISTED bins
+    cdef bint is_refined            # The scan under way reads `listed`.
 
     cdef const Cut* try_one_cut(self, double gain_to_beat) except NULL nogil
     cdef const uint8_t* gathered(self, const Node* node, int32_t column) noexcept nogil

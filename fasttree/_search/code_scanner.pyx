@@ -1,8 +1,8 @@
 """Finds the exact best cut of one column of a node that has shared codes.
 
 The column's codes are gathered for the node's rows. If each stands for one value, they are scanned as any
-dictionary-encoded segment is. In a coarse column, the edges between bins are real cuts too. Only the rows of the
-bins inside which a cut might still win are read from the table, and sorted.
+dictionary-encoded segment is. In a coarse column, the edges between bins are real cuts too. Only the rows of
+the bins inside which a cut might still win are read from the table, and sorted.
 """
 
 cimport cython
@@ -19,18 +19,20 @@ from fasttree._columns.stats cimport NodeStats, add_row, add_sums, subtract_sums
 from fasttree._core.enums cimport ROWS, TARGET, WEIGHT
 from fasttree._core.memory cimport reserve
 from fasttree._core.split cimport Condition
-from fasttree._core.table cimport ColumnView, stored_value
-from fasttree._criterion cimport BEST, BOUND_MARGIN, Criterion, Cut, Request, evaluate_cut, just_behind, start_pass
+from fasttree._core.table cimport stored_value
+from fasttree._criterion cimport (
+    BEST, BOUND_MARGIN, Criterion, Cut, Request, evaluate_cut, just_behind, start_pass,
+)
 from fasttree._search.bin_bounds cimport Excess, max_gain_inside, may_be_cut
 from fasttree._search.context cimport USE_WINDOWS, Context, count_use
 from fasttree._search.cuts cimport scan_sorted
-from fasttree._search.scanner cimport ANY_CUT, ColumnScanner, NodeSearch, column_seed
+from fasttree._search.scanner cimport ANY_CUT, BYTE_CODES, ColumnScanner, NodeSearch, column_seed
 from fasttree._search.thresholds cimport midpoint, random_share, random_threshold, set_threshold
 from fasttree._simd.kernels cimport NEW_VALUE, ROW_MASK
 
 
 cdef enum:
-    MIN_MERGED_CODES = 12  # A pass over the codes costs about as much as summing the rows of so many one by one.
+    MIN_MERGED_CODES = 12  # A pass over all the codes costs about as much as counting the rows of so many.
 
 
 cdef enum:
@@ -56,9 +58,10 @@ cdef class CodeScanner(ColumnScanner):
 
     cdef int start(self, const NodeSearch* search) except -1 nogil:
         cdef size_t size = <size_t>search.node.n + PADDING if search.node.codes != NULL else 0
-        cdef uint8_t* codes = <uint8_t*>reserve(&self.code_buffer, 2, size)
+        cdef uint8_t* codes = <uint8_t*>reserve(&self.code_buffer, 2 * size, 1)
         self.latest, self.kept = Gathered(codes, -1), Gathered(codes + size, -1)
-        self.ids, self.cut.gain = <int32_t*>reserve(&self.id_buffer, 2 * size, sizeof(int32_t)), -INFINITY
+        self.ids = <int32_t*>reserve(&self.id_buffer, 2 * size, sizeof(int32_t))
+        self.cut.gain = -INFINITY
         return ColumnScanner.start(self, search)
 
     cdef int select(self, Py_ssize_t index) except -1 nogil:
@@ -82,7 +85,9 @@ cdef class CodeScanner(ColumnScanner):
         """A column's codes, if they are left from the search of this node. Otherwise NULL."""
         if node != self.node:
             return NULL
-        return self.latest.codes if self.latest.column == column else self.kept.codes if self.kept.column == column else NULL
+        if self.latest.column == column:
+            return self.latest.codes
+        return self.kept.codes if self.kept.column == column else NULL
 
     cdef int fill_histogram(self, bint with_targets) except -1 nogil:
         if self.dictionary != NULL:
@@ -95,13 +100,15 @@ cdef class CodeScanner(ColumnScanner):
         return 0 if is_random(self) else ColumnScanner.sum_up(self, with_levels)
 
     cdef const Cut* scan(self, Request request) except NULL nogil:
+        cdef double best_edge
         if is_random(self):
             return try_random_cut(self, request)
         if self.dictionary == NULL or not self.dictionary.is_coarse:
             return ColumnScanner.scan(self, request)
         if self.window.kind == ANY_CUT or self.criterion.needs_positive:  # A deviance's window is loose.
             if request.choice == BEST:
-                request.gain_to_beat = max(request.gain_to_beat, just_behind(self, ColumnScanner.scan(self, request).gain))
+                best_edge = ColumnScanner.scan(self, request).gain
+                request.gain_to_beat = max(request.gain_to_beat, just_behind(self, best_edge))
             pass_over_bins(self, request.gain_to_beat)
         list_rows(self)
         self.is_refined, self.is_binned = True, False
@@ -136,24 +143,26 @@ cdef class CodeScanner(ColumnScanner):
     cdef const Cut* try_one_cut(self, double gain_to_beat) except NULL nogil:
         """Do what `sum_up` and `scan` would, in a column whose window has just one cut."""
         cdef int32_t code = self.window.code
+        cdef Request request = Request(gain_to_beat, BEST)
         count_use(self.context, USE_WINDOWS)
         if self.dictionary.is_coarse:
-            return try_threshold(self, Request(gain_to_beat, BEST), self.window.value, self.window.missing_left)
-        sum_left(self, Request(gain_to_beat, BEST), code + 1, self.window.missing_left)
+            return try_threshold(self, request, self.window.value, self.window.missing_left)
+        sum_left(self, request, code + 1, self.window.missing_left)
         if evaluate_cut(self, self.before, code, 0):
             self.cut.high = next_code(self, code + 1, 1)
         return &self.cut
 
     cdef void write_threshold(self, const Cut* cut, bint at_random, Condition* condition) noexcept nogil:
-        cdef double below, above
         if self.dictionary == NULL or not (at_random or self.dictionary.is_coarse):
             ColumnScanner.write_threshold(self, cut, at_random, condition)
             return
         gather(self)
         cdef int code = count_at_most(self.dictionary, cut.threshold)
-        below = nearest_value(self, min(code, self.dictionary.n_known - 1), -1, cut.threshold) if at_random else cut.threshold
-        above = nearest_value(self, code, 1, cut.threshold)
-        set_threshold(condition, cut.threshold if at_random and above == above else midpoint(below, above), <float>below, <float>above)
+        cdef double below = cut.threshold, above = nearest_value(self, code, 1, cut.threshold)
+        if at_random:
+            below = nearest_value(self, min(code, self.dictionary.n_known - 1), -1, cut.threshold)
+        cdef double threshold = cut.threshold if at_random and above == above else midpoint(below, above)
+        set_threshold(condition, threshold, <float>below, <float>above)
 
 
 cdef inline bint is_random(CodeScanner self) noexcept nogil:
@@ -172,7 +181,7 @@ cdef inline uint8_t* gather(CodeScanner self) noexcept nogil:
 
 
 cdef inline Py_ssize_t sort_rows(CodeScanner self, const int32_t* rows, Py_ssize_t n) except -1 nogil:
-    """Fill `listed` with sorted indices into some of the table's rows, and return how many are not missing."""
+    """Fill `listed` with sorted indices into some of the table's rows, and return how many are known."""
     self.listed = <uint32_t*>reserve(&self.index_buffer, n, sizeof(uint32_t))
     return self.encoder.sort_rows(&self.context.columns[self.segment.column], rows, n, self.listed)
 
@@ -182,10 +191,12 @@ cdef inline double value_of_row(CodeScanner self, Py_ssize_t row) noexcept nogil
 
 
 cdef inline int next_code(CodeScanner self, int start, int direction) noexcept nogil:
+    """The first code that some row has, from `start` up, or with `direction` -1 down."""
     return self.kernels.next_code(self.latest.codes, self.node.n, start, direction)
 
 
 cdef inline Py_ssize_t find_rows(CodeScanner self, int first, int last, int32_t* ids) noexcept nogil:
+    """List the rows whose codes are from `first` to `last`, and return how many there are."""
     return self.kernels.find_codes(self.latest.codes, self.node.n, first, last, ids)
 
 
@@ -197,13 +208,16 @@ cdef double nearest_value(CodeScanner self, int code, int direction, double thre
     """
     cdef Py_ssize_t i
     cdef double value, nearest = NAN
+    cdef bint has_several, is_beyond
     while nearest != nearest:
         code = next_code(self, code, direction)
         if not 0 <= code < self.dictionary.n_known:
             break
-        for i in range(find_rows(self, code, code, self.ids) if is_spread(self.dictionary, code) else 1):
-            value = value_of_row(self, self.ids[i]) if is_spread(self.dictionary, code) else self.dictionary.values[code]
-            if not (value <= threshold if direction > 0 else value > threshold) and not direction * value > direction * nearest:
+        has_several = is_spread(self.dictionary, code)
+        for i in range(find_rows(self, code, code, self.ids) if has_several else 1):
+            value = value_of_row(self, self.ids[i]) if has_several else self.dictionary.values[code]
+            is_beyond = not (value <= threshold if direction > 0 else value > threshold)
+            if is_beyond and not direction * value > direction * nearest:
                 nearest = value
         code += direction
     return nearest
@@ -219,13 +233,17 @@ cdef inline void sum_left(CodeScanner self, Request request, int n_left, bint mi
     start_pass(self, request, missing_left)
 
 
-cdef const Cut* try_threshold(CodeScanner self, Request request, double threshold, bint missing_left) except NULL nogil:
-    cdef Py_ssize_t i, n_known = self.dictionary.n_known
+cdef const Cut* try_threshold(
+    CodeScanner self, Request request, double threshold, bint missing_left
+) except NULL nogil:
+    """Try the cut at a threshold. Only the rows of the bin that it divides are read from the table."""
+    cdef Py_ssize_t i
     cdef int code = count_at_most(self.dictionary, threshold)
     sum_left(self, request, code, missing_left)
-    for i in range(find_rows(self, code, code, self.ids) if code < n_known and is_spread(self.dictionary, code) else 0):
-        if value_of_row(self, self.ids[i]) <= threshold:
-            add_row(self.stats, self.ids[i], self.before)
+    if code < self.dictionary.n_known and is_spread(self.dictionary, code):
+        for i in range(find_rows(self, code, code, self.ids)):
+            if value_of_row(self, self.ids[i]) <= threshold:
+                add_row(self.stats, self.ids[i], self.before)
     evaluate_cut(self, self.before, 0, 0)
     self.cut.threshold = threshold
     return &self.cut
@@ -257,7 +275,7 @@ cdef int count_bins(CodeScanner self) except -1 nogil:
     A bin's position is its last code. `left` sums the codes that have been dealt with.
     """
     cdef const NodeStats* stats = self.stats
-    cdef Py_ssize_t first = 0, last, code, n_known = self.dictionary.n_known, width = sums_width(stats)
+    cdef Py_ssize_t first = 0, stop, n_known = self.dictionary.n_known, width = sums_width(stats)
     self.n_ids = 0
     self.histogram.resize(n_known + 1, width)
     self.histogram.n_bins = 0
@@ -265,33 +283,47 @@ cdef int count_bins(CodeScanner self) except -1 nogil:
     memset(self.missing, 0, width * sizeof(int64_t))
     if self.dictionary.has_missing:
         sum_codes(self.kernels, stats, self.latest.codes, 0, n_known, self.missing)
-    while True:
-        code = first
-        while first < n_known and not is_in_window(self, first):
-            first += 1
-        if first > code:
-            if first < n_known:
-                sum_codes(self.kernels, stats, self.latest.codes, first, -1, self.right)
-            else:
-                subtract_sums(stats, stats.total, self.missing, self.right)
-            subtract_sums(stats, self.right, self.left, self.right)
-            self.state[first - 1] = EDGE
-            add_bin(self, first - 1, self.right)
-        if first == n_known:
-            break
-        last = code = first
-        while code < min(n_known, last + MIN_MERGED_CODES):
-            last = code if is_in_window(self, code) else last
-            code += 1
-        count_run(self, first, last)
-        first = last + 1
+    while first < n_known:
+        if is_in_window(self, first):
+            stop = end_of_run(self, first)
+            count_run(self, first, stop - 1)
+        else:
+            stop = end_of_gap(self, first)
+            merge_gap(self, stop)
+        first = stop
     memcpy(bin_sums(self.histogram, self.histogram.n_bins), self.missing, width * sizeof(int64_t))
     self.histogram.positions[self.histogram.n_bins] = n_known
     return 0
 
 
+cdef inline Py_ssize_t end_of_run(CodeScanner self, Py_ssize_t first) noexcept nogil:
+    """Where the window's codes from `first` on stop. A gap that is too short to merge does not stop them."""
+    cdef Py_ssize_t code = first, last = first
+    while code < min(<Py_ssize_t>self.dictionary.n_known, last + MIN_MERGED_CODES):
+        last = code if is_in_window(self, code) else last
+        code += 1
+    return last + 1
+
+
+cdef inline Py_ssize_t end_of_gap(CodeScanner self, Py_ssize_t code) noexcept nogil:
+    while code < self.dictionary.n_known and not is_in_window(self, code):
+        code += 1
+    return code
+
+
+cdef inline void merge_gap(CodeScanner self, Py_ssize_t stop) noexcept nogil:
+    """Make one bin of the codes before `stop` that have none yet."""
+    if stop < self.dictionary.n_known:
+        sum_codes(self.kernels, self.stats, self.latest.codes, stop, -1, self.right)
+    else:
+        subtract_sums(self.stats, self.stats.total, self.missing, self.right)
+    subtract_sums(self.stats, self.right, self.left, self.right)
+    self.state[stop - 1] = EDGE
+    add_bin(self, stop - 1, self.right)
+
+
 cdef inline void add_bin(CodeScanner self, int32_t code, const int64_t* sums) noexcept nogil:
-    """The sums may lie in the bin's place, or after it."""
+    """Append a bin, unless it is empty. The sums may already lie in the bin's place, or after it."""
     cdef int64_t* target = bin_sums(self.histogram, self.histogram.n_bins)
     cdef Py_ssize_t i
     if sums[ROWS]:
@@ -306,11 +338,15 @@ cdef void count_run(CodeScanner self, int first, int last) noexcept nogil:
     """Give each of these codes a bin, and add their rows to `ids`."""
     cdef int32_t* ids = self.ids + self.n_ids
     cdef Py_ssize_t code, width = self.histogram.width, n = find_rows(self, first, last, ids)
-    cdef int64_t* sums = <int64_t*>memset(bin_sums(self.histogram, first), 0, (last + 1 - first) * width * sizeof(int64_t))
+    cdef int64_t* sums = bin_sums(self.histogram, first)
+    memset(sums, 0, (last + 1 - first) * width * sizeof(int64_t))
     add_listed_rows(self.stats, ids, n, self.latest.codes, self.histogram.sums)
     self.n_ids += n
     for code in range(first, last + 1):
-        self.state[code] = PASSED if not is_in_window(self, code) else LISTED if is_spread(self.dictionary, code) else EDGE
+        if is_in_window(self, code):
+            self.state[code] = LISTED if is_spread(self.dictionary, code) else EDGE
+        else:
+            self.state[code] = PASSED
         add_bin(self, code, sums + (code - first) * width)
 
 
@@ -319,23 +355,31 @@ cdef int pass_over_bins(CodeScanner self, double gain_to_beat) except -1 nogil:
     cdef const NodeStats* stats = self.stats
     cdef const Excess* excesses = find_excesses(self)
     cdef Py_ssize_t i, code
-    cdef int missing_left
-    cdef bint may_win
+    cdef const int64_t* inside
     gain_to_beat = gain_to_beat * (1 - BOUND_MARGIN) - self.bound_error
     memset(self.left, 0, sums_width(stats) * sizeof(int64_t))
     for i in range(self.histogram.n_bins):
-        code, may_win = self.histogram.positions[i], False
+        code, inside = self.histogram.positions[i], bin_sums(self.histogram, i)
         if self.state[code] == LISTED:
-            memcpy(self.before, self.left, sums_width(stats) * sizeof(int64_t))
-            for missing_left in range(1 + (self.missing[ROWS] > 0)):
-                if missing_left:
-                    add_sums(stats, self.missing, self.before)
-                may_win = may_win or may_be_cut(self, self.before, bin_sums(self.histogram, i)) and not max_gain_inside(
-                    self, self.before, bin_sums(self.histogram, i), excesses + code * stats.n_outputs
-                ) < gain_to_beat
-            self.state[code] = LISTED if may_win else PASSED
-        add_sums(stats, bin_sums(self.histogram, i), self.left)
+            if not may_win_inside(self, inside, excesses + code * stats.n_outputs, gain_to_beat):
+                self.state[code] = PASSED
+        add_sums(stats, inside, self.left)
     return 0
+
+
+cdef inline bint may_win_inside(
+    CodeScanner self, const int64_t* inside, const Excess* excesses, double gain_to_beat
+) noexcept nogil:
+    """Whether a cut in the bin that follows `left` might win, with the missing rows on either side."""
+    cdef int missing_left
+    memcpy(self.before, self.left, sums_width(self.stats) * sizeof(int64_t))
+    for missing_left in range(1 + (self.missing[ROWS] > 0)):
+        if missing_left:
+            add_sums(self.stats, self.missing, self.before)
+        if may_be_cut(self, self.before, inside):
+            if not max_gain_inside(self, self.before, inside, excesses) < gain_to_beat:
+                return True
+    return False
 
 
 cdef const Excess* find_excesses(CodeScanner self) except NULL nogil:
@@ -343,7 +387,7 @@ cdef const Excess* find_excesses(CodeScanner self) except NULL nogil:
     cdef const NodeStats* stats = self.stats
     cdef const int32_t* ids = self.ids
     cdef Py_ssize_t i, k, width = stats.n_outputs
-    cdef Excess* excesses = <Excess*>reserve(&self.excess_buffer, 256 * width, sizeof(Excess))
+    cdef Excess* excesses = <Excess*>reserve(&self.excess_buffer, BYTE_CODES * width, sizeof(Excess))
     cdef double slope
     for k in range(0 if stats.is_classification else width):
         # Other criteria have centred their targets, or do not depend on the weights.
@@ -365,7 +409,7 @@ cdef int list_rows(CodeScanner self) except -1 nogil:
     cdef const uint8_t* codes = self.latest.codes
     cdef Py_ssize_t i, n = 0
     for i in range(self.n_ids):
-        rows[i] = self.state[codes[ids[i]]] == LISTED
+        rows[i] = self.state[codes[ids[i]]] == LISTED  # `rows` first holds these flags.
     for i in range(self.n_ids):
         ids[n] = ids[i]
         n += rows[i]

@@ -22,8 +22,8 @@ cdef struct Params:
 
 
 cdef struct Tuning:
-    bint share_columns, screen_columns, subtract_histograms, sort_lanes, use_windows, pack_subtrees, sort_subtrees
-    bint widen_columns, encode_columns, skip_blocks
+    bint share_columns, screen_columns, subtract_histograms, sort_lanes, use_windows, pack_subtrees
+    bint sort_subtrees, widen_columns, encode_columns, skip_blocks
     int64_t min_lanes, max_packed_rows, rows_per_code, max_cached_rows, min_parallel_cells
     double sorts_per_level
 

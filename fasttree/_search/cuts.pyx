@@ -17,7 +17,8 @@ from fasttree._columns.stats cimport NodeStats, add_row, add_sums, scalar_sum, s
 from fasttree._core.enums cimport ROWS, TARGET, WEIGHT
 from fasttree._core.memory cimport reserve
 from fasttree._criterion cimport (
-    BEST, BOUND_MARGIN, Scan, bound_to_beat, evaluate_cut, is_allowed, just_behind, scalar_bound_factor, update_best,
+    BEST, BOUND_MARGIN, Scan, bound_to_beat, evaluate_cut, is_allowed, just_behind, scalar_bound_factor,
+    update_best,
 )
 from fasttree._simd.kernels cimport BLOCK_ROWS, NEW_VALUE, ROW_MASK
 

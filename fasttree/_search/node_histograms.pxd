@@ -1,10 +1,14 @@
-from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uintptr_t
 
 from fasttree._columns.node cimport Node
 from fasttree._columns.stats cimport NodeStats, Targets
 from fasttree._search.context cimport Context
 from fasttree._search.rounding cimport Rounding
 from fasttree._simd.kernels cimport LANES, MAX_SCREENED_TARGETS, LaneGroup, LaneRows
+
+
+cdef enum:
+    CACHE_LINE = 64  # bytes
 
 
 cdef struct Lanes:
@@ -29,12 +33,20 @@ cdef int count_node(
     Histograms* histograms, Context context, Targets targets, const Node* node, const NodeStats* stats,
     const Lanes* lanes, bint on_threads,
 ) except -1 nogil
-cdef int hand_down(Context context, Targets targets, Node* parent, Node* left, Node* right, bint on_threads) except -1 nogil
-cdef bint keeps_histograms(Context context, const Node* node, Py_ssize_t n_targets, Py_ssize_t n_fields) noexcept nogil
+cdef int hand_down(
+    Context context, Targets targets, Node* parent, Node* left, Node* right, bint on_threads
+) except -1 nogil
+cdef bint keeps_histograms(
+    Context context, const Node* node, Py_ssize_t n_targets, Py_ssize_t n_fields
+) noexcept nogil
 cdef LaneRows lane_rows(
     Context context, const Node* node, const Lanes* lanes, Py_ssize_t first, Py_ssize_t start, Py_ssize_t n,
     uint8_t* tile,
 ) noexcept nogil
+
+
+cdef inline void* align_to_line(void* address) noexcept nogil:
+    return <void*>((<uintptr_t>address + CACHE_LINE - 1) // CACHE_LINE * CACHE_LINE)
 
 
 cdef inline Py_ssize_t count_fields(Targets targets, const Node* node) noexcept nogil:

@@ -4,11 +4,10 @@ Only the smaller child's rows are counted. What is left of the parent's histogra
 That is exact, because a row is rounded in the same way each time that it is added or removed.
 """
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uintptr_t
-from libc.stdlib cimport free
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memset
 
-from fasttree._columns.node cimport Node, Strided, column_codes
+from fasttree._columns.node cimport Codes, Node, Strided, column_codes
 from fasttree._columns.stats cimport NodeStats, Targets, end_of_class
 from fasttree._core.memory cimport allocate
 from fasttree._core.thread_pool cimport check_interrupt
@@ -22,19 +21,23 @@ cdef int32_t[TILE_OF_ROWS] IN_ORDER = list(range(TILE_OF_ROWS))
 
 
 cdef size_t histograms_size(const Lanes* lanes, Py_ssize_t n_targets, Py_ssize_t n_fields) noexcept nogil:
-    return sizeof(Histograms) + 64 + 4 * n_targets * n_fields * count_bins(lanes.groups, lanes.n_groups)
+    cdef Py_ssize_t n_bins = n_targets * count_bins(lanes.groups, lanes.n_groups)
+    return sizeof(Histograms) + CACHE_LINE + n_bins * n_fields * sizeof(uint32_t)
 
 
-cdef bint keeps_histograms(Context context, const Node* node, Py_ssize_t n_targets, Py_ssize_t n_fields) noexcept nogil:
+cdef bint keeps_histograms(
+    Context context, const Node* node, Py_ssize_t n_targets, Py_ssize_t n_fields
+) noexcept nogil:
     """Whether the node has enough rows for its histograms to be worth their memory and their subtraction.
 
     Best-first growth holds those of all the leaves at once, so it keeps fewer.
     """
+    if not context.tuning.subtract_histograms or node.n <= context.tuning.max_packed_rows:
+        return False
     cdef Lanes lanes = all_lanes(node)
     cdef double bytes_per_code = 1 if context.params.max_leaves else 4
-    return context.tuning.subtract_histograms and node.n > context.tuning.max_packed_rows and (
-        4.0 * n_targets * n_fields * count_bins(lanes.groups, lanes.n_groups) <= bytes_per_code * node.n * max(node.codes.n_ordered, 32)
-    )
+    cdef double size = 4.0 * n_targets * n_fields * count_bins(lanes.groups, lanes.n_groups)
+    return size <= bytes_per_code * node.n * max(node.codes.n_ordered, 32)
 
 
 cdef int count_node(
@@ -51,18 +54,20 @@ cdef int count_node(
     return add_node(histograms, NULL, context, targets, node, lanes, 1, on_threads)
 
 
-cdef int hand_down(Context context, Targets targets, Node* parent, Node* left, Node* right, bint on_threads) except -1 nogil:
+cdef int hand_down(
+    Context context, Targets targets, Node* parent, Node* left, Node* right, bint on_threads
+) except -1 nogil:
     """Give the parent's histograms to its children, as far as those need them."""
     cdef Histograms* histograms = <Histograms*>parent.histograms
     cdef Node* smaller = left if left.n < right.n else right
     cdef Node* larger = right if left.n < right.n else left
     cdef Lanes lanes = all_lanes(parent)
-    cdef Py_ssize_t n_fields = histograms.n_fields
-    if not larger.n_segments or not keeps_histograms(context, larger, count_targets(targets, larger, NULL), n_fields):
+    cdef Py_ssize_t n_fields = histograms.n_fields, n_targets = count_targets(targets, larger, NULL)
+    if not larger.n_segments or not keeps_histograms(context, larger, n_targets, n_fields):
         return 0
     count_use(context, SUBTRACT_HISTOGRAMS)
     larger.histograms, parent.histograms = histograms, NULL
-    cdef Py_ssize_t n_targets = count_targets(targets, smaller, NULL)
+    n_targets = count_targets(targets, smaller, NULL)
     if not smaller.n_segments or not keeps_histograms(context, smaller, n_targets, n_fields):
         return add_node(histograms, NULL, context, targets, smaller, &lanes, -1, on_threads)
     cdef Histograms* own = <Histograms*>allocate(histograms_size(&lanes, n_targets, n_fields), 1)
@@ -82,18 +87,19 @@ cdef LaneRows lane_rows(
     """A tile of rows in the GROUPS_AT_ONCE from `first` on: where they lie, or else gathered into `tile`."""
     cdef const int32_t* rows = node.code_rows + start
     cdef const int32_t* indices = lanes.indices + first * LANES
+    cdef const Codes* codes = node.codes
     if not lanes.are_scattered:
-        return LaneRows(
-            node.codes.by_row + lanes.groups[first].place, node.codes.stride, rows, n, not node.codes.is_packed
-        )
-    cdef Py_ssize_t i, lane, n_lanes = (lanes.n_groups - 1) * LANES + lanes.groups[lanes.n_groups - 1].n_lanes
+        return LaneRows(codes.by_row + lanes.groups[first].place, codes.stride, rows, n, not codes.is_packed)
+    cdef Py_ssize_t i, lane, last = lanes.n_groups - 1, n_lanes = last * LANES + lanes.groups[last].n_lanes
     cdef Py_ssize_t width = min(n_lanes - first * LANES, <Py_ssize_t>TILE_LANES)
     cdef const uint8_t* segments[LANES]
+    cdef int32_t index
     cdef Strided column
-    if node.codes == NULL:
+    if codes == NULL:
         for i in range((width + LANES - 1) // LANES):
             for lane in range(LANES):
-                segments[lane] = <uint8_t*>node.segments[indices[min(i * LANES + lane, width - 1)]].data + start
+                index = indices[min(i * LANES + lane, width - 1)]
+                segments[lane] = <uint8_t*>node.segments[index].data + start
             context.kernels.transpose(segments, 0, n, tile + i * LANES, TILE_LANES)
     else:
         for lane in range(width):
@@ -104,7 +110,7 @@ cdef LaneRows lane_rows(
 
 
 cdef Py_ssize_t count_targets(Targets targets, const Node* node, int32_t* labels) noexcept nogil:
-    """The classes of a node that has not been measured, or its outputs. `labels` gets theirs, unless it is NULL."""
+    """Count the classes or outputs of a node that has not been measured, and list them in any `labels`."""
     cdef Py_ssize_t k = 0, start = 0
     while start < node.n if targets.n_classes else k < targets.n_outputs:
         if labels != NULL:
@@ -116,7 +122,7 @@ cdef Py_ssize_t count_targets(Targets targets, const Node* node, int32_t* labels
 
 
 cdef void lay_out(Histograms* histograms, const Lanes* lanes, Py_ssize_t n_fields) noexcept nogil:
-    cdef uint32_t* bins = <uint32_t*>((<uintptr_t>(histograms + 1) + 63) // 64 * 64)
+    cdef uint32_t* bins = <uint32_t*>align_to_line(histograms + 1)
     cdef Py_ssize_t k, size = n_fields * count_bins(lanes.groups, lanes.n_groups)
     histograms.n_fields = n_fields
     for k in range(histograms.n_targets):
@@ -138,14 +144,18 @@ cdef struct Addition:
     const Node* node
     const Lanes* lanes
     int sign           # With -1 the rows are removed, and otherwise they are counted afresh.
-    Py_ssize_t n_at_once, n_tasks  # Each task has this many groups, except that the last has all the wide ones too.
+    # Each task has `n_at_once` groups, except that the last has all the wide ones too.
+    Py_ssize_t n_at_once, n_tasks
 
 
 cdef int add_node(
-    Histograms* histograms, Histograms* whole, Context context, Targets targets, const Node* node, const Lanes* lanes, int sign,
-    bint on_threads,
+    Histograms* histograms, Histograms* whole, Context context, Targets targets, const Node* node,
+    const Lanes* lanes, int sign, bint on_threads,
 ) except -1 nogil:
-    cdef Addition job = Addition(histograms, whole, <void*>context, <void*>targets, node, lanes, sign, GROUPS_AT_ONCE, 1)
+    """Count or remove a node's rows, as `Addition` describes."""
+    cdef Addition job = Addition(
+        histograms, whole, <void*>context, <void*>targets, node, lanes, sign, GROUPS_AT_ONCE, 1
+    )
     cdef Py_ssize_t task, n_narrow = lanes.n_groups
     while n_narrow and lanes.groups[n_narrow - 1].is_wide:
         n_narrow -= 1
@@ -160,19 +170,22 @@ cdef int add_node(
     return 0
 
 
-cdef int add_groups(void* job, int thread, Py_ssize_t task) except -1 nogil:
-    return add_targets(<Addition*>job, <Context>(<Addition*>job).context, <Targets>(<Addition*>job).targets, task)
+cdef int add_groups(void* addition, int thread, Py_ssize_t task) except -1 nogil:
+    cdef const Addition* job = <Addition*>addition
+    return add_targets(job, <Context>job.context, <Targets>job.targets, task)
 
 
 cdef int add_targets(const Addition* job, Context context, Targets targets, Py_ssize_t task) except -1 nogil:
-    """Do some groups for each class or output in turn, so that their bins stay in the cache from start to end."""
+    """Do one task's groups for each class or output in turn, so that their bins stay in the cache."""
     cdef Histograms* histograms = job.histograms
     cdef const Node* node = job.node
     cdef uint32_t[4 * TILE_OF_ROWS] entries
     cdef uint8_t[TILE_SIZE] tile
-    cdef Py_ssize_t i, n, label, output = 0, start = 0, stop, first = task * job.n_at_once, n_fields = histograms.n_fields
+    cdef Py_ssize_t i, n, label, output = 0, start = 0, stop
+    cdef Py_ssize_t first = task * job.n_at_once, n_fields = histograms.n_fields
     cdef Py_ssize_t n_groups = job.n_at_once if task < job.n_tasks - 1 else job.lanes.n_groups - first
-    cdef Py_ssize_t offset = n_fields * count_bins(job.lanes.groups, first), size = n_fields * count_bins(job.lanes.groups + first, n_groups)
+    cdef Py_ssize_t offset = n_fields * count_bins(job.lanes.groups, first)
+    cdef Py_ssize_t size = n_fields * count_bins(job.lanes.groups + first, n_groups)
     cdef Errors ignored = Errors(0, 0)
     cdef int64_t work_done = 0
     cdef LaneRows rows

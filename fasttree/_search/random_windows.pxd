@@ -4,4 +4,6 @@ from fasttree._search.scanner cimport NodeSearch
 from fasttree._simd.kernels cimport LaneGroup
 
 
-cdef LaneGroup* windows_for(Context context, const NodeSearch* search, const Lanes* lanes, LaneGroup* groups) noexcept nogil
+cdef LaneGroup* windows_for(
+    Context context, const NodeSearch* search, const Lanes* lanes, LaneGroup* groups
+) noexcept nogil

@@ -29,13 +29,13 @@ cdef struct Conversion:
 
 cdef void round_for_histograms(Rounding* rounding, const Node* node, const NodeStats* stats) noexcept nogil
 cdef void write_entries(
-    const Rounding* rounding, Targets targets, const Node* node, Py_ssize_t start, Py_ssize_t n, Py_ssize_t output,
-    int sign, uint32_t* entries, Errors* errors,
+    const Rounding* rounding, Targets targets, const Node* node, Py_ssize_t start, Py_ssize_t n,
+    Py_ssize_t output, int sign, uint32_t* entries, Errors* errors,
 ) noexcept nogil
 cdef void write_payloads(
     Rounding* rounding, Targets targets, const Node* node, const NodeStats* stats, int32_t* payloads
 ) noexcept nogil
 cdef Conversion describe_node(
-    ScreenedNode* screened, const Rounding* rounding, const Node* node, const NodeStats* stats, Targets targets,
-    Criterion criterion,
+    ScreenedNode* screened, const Rounding* rounding, const Node* node, const NodeStats* stats,
+    Targets targets, Criterion criterion,
 ) noexcept nogil

@@ -13,6 +13,10 @@ from fasttree._search.context cimport Context
 from fasttree._search.subsets cimport SubsetSearch
 
 
+cdef enum:
+    BYTE_CODES = 256  # the most codes that a dictionary has
+
+
 cdef struct NodeSearch:
     # The node whose columns are to be scanned, and what a cut of it must meet.
     const Node* node              # NULL if the rows are elsewhere, and the scanner has their histograms
@@ -21,13 +25,13 @@ cdef struct NodeSearch:
     uint64_t seed
     int64_t min_rows, min_weight  # on each side
     double lower, upper           # monotonic bounds on the estimates
-    double perfect_gain           # No split gains more, to within the tolerance, so all that reach it are equal.
+    double perfect_gain           # No split gains more, to within the tolerance, so all that reach it tie.
 
 
 cdef enum WindowKind:
-    ANY_CUT  # The screen has ruled none out.
-    ONE_CUT  # Only the cut after the `code`, with the missing rows on the side given.
-    SOME_BINS  # Only the cuts inside or just after the bins that it has.
+    ANY_CUT    # The screen has ruled none out.
+    ONE_CUT    # Only the cut after the `code` is left, with the missing rows on the side given.
+    SOME_BINS  # Only the cuts inside or just after the bins in `has_bin` are left.
 
 
 cdef struct Window:

@@ -1,8 +1,8 @@
 """Finds the best cut of one column of a node, wherever its missing rows, sparse zeros or levels go.
 
-A caller starts on a node, and then for each column calls `select`, `sum_up` and `scan`. A position in a column
-is a code if it is dictionary-encoded, and otherwise a rank among the node's rows, in which a sparse column's
-zeros count.
+A caller starts on a node, and then for each column calls `select`, `sum_up` and `scan`. A position in a
+column is a code if it is dictionary-encoded, and otherwise a rank among the node's rows, in which a sparse
+column's zeros count.
 """
 
 from libc.math cimport INFINITY

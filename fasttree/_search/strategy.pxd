@@ -7,6 +7,7 @@ from fasttree._columns.node cimport Node, Segment
 from fasttree._columns.stats cimport NodeStats, Targets, end_of_class
 from fasttree._core.enums cimport CART, LEARN
 from fasttree._search.context cimport Context
+from fasttree._search.scanner cimport BYTE_CODES
 from fasttree._simd.kernels cimport MAX_PACKED_ROWS, MAX_SCREENED_TARGETS
 
 
@@ -16,7 +17,7 @@ cdef enum:
 
 
 cdef inline bint has_screen(Context context, Targets targets) noexcept nogil:
-    """The screen serves CART on a dense table, if sums of one output's classes, or of values, give the gain."""
+    """The screen serves CART on a dense table, if sums of values or of one output's classes give the gain."""
     cdef Py_ssize_t j
     for j in range(context.n_columns):
         if context.columns[j].rows != NULL:
@@ -34,14 +35,15 @@ cdef inline bint may_share_columns(Context context, Targets targets) noexcept no
 
 
 cdef inline bint counts_all_columns(Context context, Py_ssize_t n_drawn, Py_ssize_t n_columns) noexcept nogil:
-    """Bounding all the columns, where they lie and by subtraction, costs about as much as gathering a third."""
+    """Bounding all the columns in place, and by subtraction, costs about as much as gathering a third."""
     return n_drawn >= n_columns or (3 * n_drawn >= n_columns and not context.params.random_cuts)
 
 
 cdef inline bint may_widen_columns(Context context) noexcept nogil:
+    cdef Py_ssize_t n_drawn = min(context.params.max_features, context.n_columns)
     return (
         context.tuning.widen_columns and not context.params.random_cuts
-        and counts_all_columns(context, min(context.params.max_features, context.n_columns), context.n_columns)
+        and counts_all_columns(context, n_drawn, context.n_columns)
     )
 
 
@@ -73,7 +75,8 @@ cdef inline bint is_packable(Context context, const Node* node) noexcept nogil:
 cdef inline bint should_pack(Context context, Targets targets, const Node* node) noexcept nogil:
     """Whether to grow all of a node's subtree in a rank matrix.
 
-    A node that was sorted for good stays so if it has weights or many classes, which may be why the screen failed.
+    A node that was sorted for good stays so if it has weights or many classes, since those may be why the
+    screen failed.
     """
     return is_packable(context, node) and (node.codes != NULL or (
         node.weights == NULL and (not targets.n_classes or has_few_classes(node, targets.labels))
@@ -90,7 +93,7 @@ cdef inline bint has_few_classes(const Node* node, const int32_t* labels) noexce
 
 
 cdef inline double max_refinement(Context context, const Node* node, int64_t depth) noexcept nogil:
-    """If refining a node's coarse columns costs more sorts of its cells than this, it is sorted for good instead.
+    """A node is sorted for good if refining its coarse columns would cost more sorts of its cells than this.
 
     That costs one sort, which the next few levels share, and then a part of one at each level.
     """
@@ -99,14 +102,16 @@ cdef inline double max_refinement(Context context, const Node* node, int64_t dep
         or not context.tuning.sort_subtrees
     ):
         return INFINITY
-    return context.tuning.sorts_per_level + 1.0 / min(context.params.max_depth - depth, <int64_t>MAX_LEVELS_AHEAD)
+    cdef int64_t n_levels_ahead = min(context.params.max_depth - depth, <int64_t>MAX_LEVELS_AHEAD)
+    return context.tuning.sorts_per_level + 1.0 / n_levels_ahead
 
 
 cdef inline Py_ssize_t max_codes(
     Context context, Py_ssize_t column, Py_ssize_t n_rows, Py_ssize_t n_classes
 ) noexcept nogil:
     """A column with at most this many values is dictionary-encoded, and any other is sorted."""
-    cdef Py_ssize_t most = min(256, 16 * n_rows // max(n_classes, 1))  # A histogram has values x classes.
+    # A histogram has values x classes.
+    cdef Py_ssize_t most = min(<Py_ssize_t>BYTE_CODES, 16 * n_rows // max(n_classes, 1))
     if not context.tuning.encode_columns or context.criterion.uses_medians:
         return 0
     if context.n_levels[column] >= 0:
