@@ -1,1 +1,1 @@
-"""A node's rows: the presort, the partition, histograms and node statistics."""
+"""A node's rows and columns: shared codes, the presort, the partition, histograms and node statistics."""

@@ -3,7 +3,8 @@
 A column is read a tile at a time, so that a row-major table is fetched only once. Each cell first gets a tag,
 which is its low byte if the column holds a short range of whole numbers, and otherwise its value's place in
 order of appearance. The tags are put in order at the end. If there turn out to be more than 256 values, the
-column starts again and is coarse: its codes are bins, which end at some quantiles of a sample.
+column starts again and is coarse: its codes are bins, which end at some quantiles of a sample. A grid
+of cells, which arithmetic finds for each value, then gives most rows their bin without a search.
 """
 
 from libc.math cimport INFINITY, M_PI, cos, fabs, isfinite, log2, nextafter
@@ -11,7 +12,7 @@ from libc.stdint cimport INT32_MAX, int32_t, uint8_t, uint16_t, uint32_t, uint64
 from libc.string cimport memcpy, memset
 
 from fasttree._columns.encoding cimport TagTable, estimate_n_values, tag_by_hash, whole_value
-from fasttree._columns.node cimport Dictionary, new_dictionary
+from fasttree._columns.node cimport N_CODES, Dictionary, new_dictionary
 from fasttree._columns.sorting cimport ColumnSorter
 from fasttree._core.cells cimport TILE_ROWS, read_tile, round_tile
 from fasttree._core.hashing cimport mix
@@ -23,42 +24,31 @@ from fasttree._simd.kernels cimport HALF_GRID, ROW_MASK, Grid, Kernels
 
 cdef enum:
     MAX_BINS = 254  # This leaves a code for the missing rows,
-    MIXED = 255     # and one for a cell of the grid that spans several bins.
+    MIXED = 255     # and this one for a cell of the grid that spans several bins.
     MIN_RAISED_ROWS = 50000  # With fewer rows, raising the edges would cost more than it saves.
     MIN_SAMPLE = 512
     MAX_SAMPLE = 2048
 
 
-cdef void start_codes(Coder* coder, const Kernels* kernels, const ColumnView* column, Py_ssize_t n_rows, uint8_t* codes) noexcept nogil:
+cdef void start_codes(
+    Coder* coder, const Kernels* kernels, const ColumnView* column, Py_ssize_t n_rows, uint8_t* codes
+) noexcept nogil:
     coder.kernels, coder.column, coder.codes, coder.n_rows = kernels, column, codes, n_rows
     coder.method, coder.keys[0], coder.keys[1] = WHOLE, INT32_MAX, 0
 
 
 cdef int write_codes(Coder* coder, Py_ssize_t start, Py_ssize_t stop, ColumnSorter sorter) except -1 nogil:
-    """Go on to `stop`. Where a method fails, the next one starts from the first row."""
-    cdef double[TILE_ROWS] buffer
-    cdef const double* values
+    """Encode the rows from `start` to `stop`. Where a method fails, the next starts from the first row."""
     cdef Py_ssize_t n
-    cdef bint is_done = True
     while start < stop:
         n = min(<Py_ssize_t>TILE_ROWS, stop - start)
-        if coder.method == WHOLE:
-            is_done = tag_whole_numbers(coder, start, n)
-        else:
-            values = read_tile(coder.column, NULL, start, n, buffer)
-            if coder.method == HASHED:
-                is_done = tag_by_hash(
-                    TagTable(&coder.table.tags[0], HASH_BITS, &coder.values[0], &coder.n_values, 256), values, n, coder.codes + start
-                )
-            else:
-                is_done = True
-                write_bins(coder, values, n, coder.codes + start)
-        start = start + n if is_done else 0
-        if not is_done and coder.method == WHOLE:
-            coder.method, coder.n_values = HASHED, 0
+        if write_tile(coder, start, n):
+            start += n
+        elif coder.method == WHOLE:
+            coder.method, coder.n_values, start = HASHED, 0, 0
             memset(coder.table.tags, 255, sizeof(coder.table.tags))
-        elif not is_done:
-            coder.method, coder.table.bins.has_missing = BINNED, False
+        else:
+            coder.method, coder.table.bins.has_missing, start = BINNED, False, 0
             choose_bins(coder, sorter)
             lay_grid(coder)
     return 0
@@ -68,10 +58,10 @@ cdef Dictionary* finish_codes(Coder* coder, ColumnSorter sorter) except NULL nog
     """Turn the tags into codes. The caller frees the dictionary."""
     if coder.method == BINNED:
         return describe_bins(coder)
-    cdef ColumnView column = ColumnView(<const char*>coder.values, 8, NULL, 256, FLOAT64, False)
-    cdef int32_t[256] tags
-    cdef uint32_t[256] order
-    cdef uint8_t[256] code_of
+    cdef ColumnView column = ColumnView(<const char*>coder.values, 8, NULL, N_CODES, FLOAT64, False)
+    cdef int32_t[N_CODES] tags
+    cdef uint32_t[N_CODES] order
+    cdef uint8_t[N_CODES] code_of
     cdef Py_ssize_t i, tag, n = list_tags(coder, tags)
     cdef bint tags_are_codes = True
     cdef Py_ssize_t n_known = sorter.sort_rows(&column, tags, n, order)
@@ -86,29 +76,42 @@ cdef Dictionary* finish_codes(Coder* coder, ColumnSorter sorter) except NULL nog
     return dictionary
 
 
-cdef bint tag_whole_numbers(Coder* coder, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
-    cdef float[TILE_ROWS] cells
-    return (
-        not round_tile(coder.column, NULL, start, n, cells)
-        and coder.kernels.tag_whole(cells, n, coder.keys, coder.codes + start) and coder.keys[1] - coder.keys[0] < 256
+cdef inline bint write_tile(Coder* coder, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
+    """False if the coder's method cannot encode these rows."""
+    cdef float[TILE_ROWS] rounded
+    cdef double[TILE_ROWS] buffer
+    cdef uint8_t* codes = coder.codes + start
+    if coder.method == WHOLE:
+        return (
+            not round_tile(coder.column, NULL, start, n, rounded)
+            and coder.kernels.tag_whole(rounded, n, coder.keys, codes)
+            and coder.keys[1] - coder.keys[0] < N_CODES
+        )
+    cdef const double* values = read_tile(coder.column, NULL, start, n, buffer)
+    if coder.method == BINNED:
+        write_bins(coder, values, n, codes)
+        return True
+    return tag_by_hash(
+        TagTable(&coder.table.tags[0], HASH_BITS, &coder.values[0], &coder.n_values, N_CODES),
+        values, n, codes,
     )
 
 
 cdef Py_ssize_t list_tags(Coder* coder, int32_t* tags) noexcept nogil:
-    """List the tags that need a code. A code without rows does no harm, so a dense range keeps all of its."""
-    cdef uint8_t[256] is_used
+    """List the tags that need a code. An unused code is harmless, so a range half in use is kept whole."""
+    cdef uint8_t[N_CODES] is_used
     cdef Py_ssize_t i, n_used = 0, n_tags = 0
     cdef int32_t key
     if coder.method == HASHED:
         for i in range(coder.n_values):
             tags[i] = i
         return coder.n_values
-    memset(is_used, 0, 256)
+    memset(is_used, 0, N_CODES)
     for i in range(coder.n_rows):
         n_used += not is_used[coder.codes[i]]
         is_used[coder.codes[i]] = True
         if 2 * n_used > coder.keys[1] - coder.keys[0]:
-            memset(is_used, 1, 256)
+            memset(is_used, 1, N_CODES)
             break
     for key in range(coder.keys[0], coder.keys[1] + 1):
         coder.values[key & 255], tags[n_tags] = whole_value(key), key & 255
@@ -146,21 +149,23 @@ cdef int choose_bins(Coder* coder, ColumnSorter sorter) except -1 nogil:
         edges[n] = edge
         n += 1
     coder.n_values = n + (n == 0 or edges[n - 1] < INFINITY)
-    for i in range(coder.n_values - 1, 256):
+    for i in range(coder.n_values - 1, N_CODES):
         edges[i] = INFINITY
     return 0
 
 
 cdef void lay_grid(Coder* coder) noexcept nogil:
-    """Centre the grid on the middle bin, with cells there that are finer than the bins, and fill in its tables."""
+    """Centre the grid on the middle bin, with cells there finer than the bins, and fill in its tables."""
     cdef Bins* bins = &coder.table.bins
     cdef const double* edges = coder.values
     cdef Py_ssize_t code, start = 0, last = max(coder.n_values - 2, 0), middle = last // 2
     cdef double width = edges[min(middle + 8, last)] - edges[max(middle - 8, 0)]
-    cdef double pivot = edges[middle] if isfinite(edges[middle]) else 0, scale = 1 / width if 1e-30 < width < 1e30 else 1
-    cdef double doublings = log2(1 + min(max(fabs(edges[0] - pivot), fabs(edges[last] - pivot)) * scale, 1e38))
-    cdef uint16_t[256] cells
-    cdef uint8_t[256] is_mixed
+    cdef double pivot = edges[middle] if isfinite(edges[middle]) else 0
+    cdef double scale = 1 / width if 1e-30 < width < 1e30 else 1
+    cdef double reach = max(fabs(edges[0] - pivot), fabs(edges[last] - pivot))
+    cdef double doublings = log2(1 + min(reach * scale, 1e38))  # Each spans 2^23 float32 values.
+    cdef uint16_t[N_CODES] cells
+    cdef uint8_t[N_CODES] is_mixed
     bins.grid = Grid(pivot, <float>scale, bit_length(<uint64_t>(doublings * 2 ** 23) // HALF_GRID))
     coder.kernels.find_cells(&bins.grid, edges, coder.n_values, cells)
     raise_edges(coder, cells, is_mixed)
@@ -178,15 +183,17 @@ cdef void lay_grid(Coder* coder) noexcept nogil:
 cdef void raise_edges(Coder* coder, const uint16_t* cells, uint8_t* is_mixed) noexcept nogil:
     """Move each edge that is alone in its cell to the cell's highest value, so that the cell lies in one bin.
 
-    They are found together, by bisecting the doubles from each edge to the next.
+    Those values are found together, by bisecting the doubles from each edge to the next. An edge that
+    stays where it is gets marked in `is_mixed`.
     """
     cdef Py_ssize_t i, n = coder.n_values - 1
-    cdef uint64_t[256] low, distance
-    cdef double[256] middles
-    cdef uint16_t[256] middle_cells
+    cdef uint64_t[N_CODES] low, distance
+    cdef double[N_CODES] middles
+    cdef uint16_t[N_CODES] middle_cells
     cdef uint64_t half, unsettled = 1
+    cdef bint is_small = coder.n_rows < MIN_RAISED_ROWS
     for i in range(n):
-        is_mixed[i] = cells[i] == cells[i + 1] or (i > 0 and cells[i] == cells[i - 1]) or coder.n_rows < MIN_RAISED_ROWS
+        is_mixed[i] = is_small or cells[i] == cells[i + 1] or (i > 0 and cells[i] == cells[i - 1])
         low[i] = float64_key(coder.values[i])
         distance[i] = 1 if is_mixed[i] else float64_key(coder.values[i + 1]) - low[i]
     while unsettled:
@@ -204,14 +211,17 @@ cdef void raise_edges(Coder* coder, const uint16_t* cells, uint8_t* is_mixed) no
 
 
 cdef void write_bins(Coder* coder, const double* values, Py_ssize_t n, uint8_t* codes) noexcept nogil:
-    """A cell of the grid nearly always spans one bin or two. The other rows are bisected together, so that none
-    waits for its last step."""
+    """Give each value of a tile the code of its bin.
+
+    A cell of the grid nearly always spans one bin or two. The rows of other cells are bisected together, so
+    that none waits for its own last step.
+    """
     cdef Bins* bins = &coder.table.bins
     cdef const double* edges = coder.values
     cdef uint16_t[TILE_ROWS] cells
     cdef int32_t[TILE_ROWS + 1] rows, counts
     cdef Py_ssize_t i, row, code, n_open = 0
-    cdef int32_t step = 128
+    cdef int32_t step = N_CODES // 2
     bins.has_missing |= coder.kernels.find_cells(&bins.grid, values, n, cells)
     coder.kernels.look_up(bins.of_cell, cells, n, codes)
     for i in range(<Py_ssize_t>coder.kernels.find_codes(codes, n, MIXED, MIXED, rows)):

@@ -21,7 +21,7 @@ ctypedef fused Tag:
 
 
 cdef struct TagTable:
-    # It has open addressing, and is kept nearly empty since a collision is a mispredicted branch.
+    # A hash table with open addressing. It is kept nearly empty, since a collision is a mispredicted branch.
     uint16_t* places
     int hash_bits
     double* values  # by tag
@@ -65,16 +65,19 @@ cdef inline bint tag_by_hash(TagTable table, const double* cells, Py_ssize_t n, 
     for i in range(n):
         tag = table.places[hash_double(cells[i]) >> (64 - table.hash_bits)]
         if tag == NO_TAG or bits_of(table.values[tag]) != bits_of(cells[i]):
-            value = (cells[i] if cells[i] == cells[i] else <double>NAN) + 0.0  # There is then one NaN, and no -0.
+            # This leaves one NaN, and no -0.
+            value = (cells[i] if cells[i] == cells[i] else <double>NAN) + 0.0
             place = hash_double(value) >> (64 - table.hash_bits)
-            while table.places[place] != NO_TAG and bits_of(table.values[table.places[place]]) != bits_of(value):
-                place = (place + 1) & ((1 << table.hash_bits) - 1)
-            if table.places[place] == NO_TAG:
-                if table.n_tags[0] == table.max_tags:
-                    return False
-                table.places[place], table.values[table.n_tags[0]] = table.n_tags[0], value
-                table.n_tags[0] += 1
             tag = table.places[place]
+            while tag != NO_TAG and bits_of(table.values[tag]) != bits_of(value):
+                place = (place + 1) & ((1 << table.hash_bits) - 1)
+                tag = table.places[place]
+            if tag == NO_TAG:
+                tag = table.n_tags[0]
+                if tag == table.max_tags:
+                    return False
+                table.places[place], table.values[tag] = tag, value
+                table.n_tags[0] += 1
         tags[i] = tag
     return True
 

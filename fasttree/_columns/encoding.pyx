@@ -10,7 +10,7 @@ from libc.stdint cimport INT32_MAX, int32_t, uint8_t, uint16_t, uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
-from fasttree._columns.node cimport Dictionary, Segment, end_values, new_dictionary
+from fasttree._columns.node cimport N_CODES, Dictionary, Segment, end_values, new_dictionary
 from fasttree._columns.sorting cimport ColumnSorter, Source
 from fasttree._core.cells cimport TILE_ROWS, read_tile
 from fasttree._core.memory cimport bit_length, reserve
@@ -45,7 +45,7 @@ cdef class ColumnEncoder:
         )
 
     cdef int store(self, Segment* segment, Source source, Py_ssize_t max_codes) except -1 nogil:
-        """Replace a segment's float32 cells by codes or sorted indices, in the quickest way that suits them."""
+        """Replace a segment's float32 cells by codes or sorted indices, in the quickest way for them."""
         if self.tag_cells(segment, source, max_codes):
             return self.write_segment(segment, max_codes)
         segment.n_known = self.sorter.sort_dense(segment.data, segment.length, source)
@@ -58,7 +58,8 @@ cdef class ColumnEncoder:
         cdef Segment segment = Segment(indices, NULL, 0, n, 0, 0)
         if n < MIN_TAGGED_ROWS:
             return self.sorter.sort_rows(column, rows, n, indices)
-        self.store(&segment, Source(column, rows, self.sorter.round_cells(column, rows, n, <float*>indices)), 0)
+        cdef bint inexact = self.sorter.round_cells(column, rows, n, <float*>indices)
+        self.store(&segment, Source(column, rows, inexact), 0)
         return segment.n_known
 
     cdef int make_room(self, Py_ssize_t n_rows, Py_ssize_t max_tags) except -1 nogil:
@@ -74,8 +75,8 @@ cdef class ColumnEncoder:
         cdef const uint8_t* cells = <const uint8_t*>segment.data
         cdef Py_ssize_t i, n = segment.length
         cdef uint8_t highest = 0
-        cdef uint8_t[256] bytes_in_order
-        self.make_room(n, 256)
+        cdef uint8_t[N_CODES] bytes_in_order
+        self.make_room(n, N_CODES)
         cdef uint16_t* tags = self.tags
         for i in range(n):
             tags[i] = cells[i]
@@ -127,13 +128,14 @@ cdef class ColumnEncoder:
         if not source.inexact:
             source = Source(&rounded, NULL, False)
         cdef int hash_bits = min(bit_length(max_tags) + 4, 17)
-        cdef uint16_t* table = <uint16_t*>reserve(&self.hash_table, 1 << hash_bits, sizeof(uint16_t))
-        memset(table, 255, sizeof(uint16_t) << hash_bits)
+        cdef uint16_t* places = <uint16_t*>reserve(&self.hash_table, 1 << hash_bits, sizeof(uint16_t))
+        memset(places, 255, sizeof(uint16_t) << hash_bits)
         self.make_room(n, max_tags)
+        cdef TagTable table = TagTable(places, hash_bits, self.values, &n_tags, max_tags)
         while start < n:
             size = min(<Py_ssize_t>TILE_ROWS, n - start)
             cells = read_tile(source.column, source.rows, start, size, tile)
-            if not tag_by_hash(TagTable(table, hash_bits, self.values, &n_tags, max_tags), cells, size, self.tags + start):
+            if not tag_by_hash(table, cells, size, self.tags + start):
                 return False
             start += size
             if n_tags > max_codes and estimate_n_values(n_tags, start) > 2 * max_tags:

@@ -2,7 +2,7 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memset
 
-from fasttree._columns.node cimport Segment
+from fasttree._columns.node cimport N_CODES, Segment
 from fasttree._columns.stats cimport NodeStats, add_row, sums_width
 from fasttree._core.enums cimport ROWS, TARGET, WEIGHT
 from fasttree._core.memory cimport Buffer
@@ -15,7 +15,7 @@ cdef class Histogram:
     cdef int64_t* sums       # `width` for each bin, by ascending value; then the missing rows', even if none
     cdef int32_t* positions  # where each bin's value is in the segment: its code, or its first row's rank
     cdef Buffer by_code, sums_buffer, position_buffer
-    cdef uint8_t[256] seen
+    cdef uint8_t[N_CODES] seen
     cdef int resize(self, Py_ssize_t n_bins, Py_ssize_t width) except -1 nogil
     cdef int count_codes(self, const NodeStats* stats, const Segment* segment) except -1 nogil
     cdef int count_sorted(
@@ -32,15 +32,17 @@ cdef void sum_rows(
 
 
 cdef inline int64_t sum_below(
-    const Kernels* kernels, const uint8_t* codes, Py_ssize_t n, int limit, int also, const int64_t* values, Py_ssize_t stride
+    const Kernels* kernels, const uint8_t* codes, Py_ssize_t n, int limit, int also, const int64_t* values,
+    Py_ssize_t stride,
 ) noexcept nogil:
-    """The kernel of this name, which is not worth its call for a few rows."""
+    """Do what the kernel of this name does, without the cost of its call if the rows are few."""
     cdef Py_ssize_t i
-    cdef int64_t total = 0
+    cdef int64_t mask, total = 0
     if n >= 32:
         return kernels.sum_below(codes, n, limit, also, values, stride)
     for i in range(n):
-        total += (1 if values == NULL else values[i * stride]) & -<int64_t>((codes[i] < limit) | (codes[i] == also))
+        mask = -<int64_t>((codes[i] < limit) | (codes[i] == also))
+        total += (1 if values == NULL else values[i * stride]) & mask
     return total
 
 

@@ -92,7 +92,7 @@ cdef class Histogram:
 cdef void add_listed_rows(
     const NodeStats* shared, const int32_t* ids, Py_ssize_t n, const uint8_t* codes, int64_t* bins
 ) noexcept nogil:
-    """Add some rows to the bins of their codes. Four are read before any is added, so that none waits for a store."""
+    """Add some rows to their codes' bins. Four are read at a time, so that no read waits for a store."""
     cdef NodeStats stats = shared[0]  # No store to a bin can change a copy.
     cdef Py_ssize_t i, j, width = sums_width(shared)
     cdef int64_t* targets[4]

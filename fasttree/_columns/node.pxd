@@ -1,4 +1,4 @@
-# The rows of one node, and their values in every column that is not constant on them.
+# The rows of one node, and their values in the columns on which it may be split.
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memcmp, memcpy, memset
@@ -8,7 +8,8 @@ from fasttree._simd.kernels cimport NEW_VALUE, LaneGroup
 
 
 cdef enum:
-    PADDING = 64  # bytes after a segment that a vector may read or overwrite
+    PADDING = 64   # bytes after a segment that a vector may read or overwrite
+    N_CODES = 256  # how many one-byte codes there are
 
 
 cdef struct Dictionary:
@@ -16,7 +17,7 @@ cdef struct Dictionary:
     # If the column is coarse, each code is a bin, and has the bin's highest value.
     int n_known
     bint has_missing, is_coarse
-    double* values      # They end with NaN.
+    double* values      # by code, and then NaN up to `padded_size`
     uint32_t[8] spread  # if coarse: a bit for each bin that may hold several values
     int n_estimated     # if coarse: a low estimate of its distinct values
 
@@ -25,7 +26,8 @@ cdef struct Segment:
     # One column within one node. With a dictionary, `data` has a one-byte code for each row, in row order.
     # Without, it has sorted indices: row ids by ascending value, and then those of the missing rows. An
     # index's top bit, NEW_VALUE, says that its value differs from the one before. A sparse column has no
-    # indices for its zeros, which belong after the first `n_negative`.
+    # indices for its zeros, which belong after the first `n_negative`. A shared segment has the codes of all
+    # the table's rows, and may be constant in a node.
     void* data
     const Dictionary* dictionary
     int32_t column
@@ -35,43 +37,46 @@ cdef struct Segment:
 
 
 cdef struct Codes:
-    # A matrix of codes that nodes share. Each column has a lane, which is its place in a row.
+    # A matrix of codes that nodes share. Each column has a lane, which is its place in a row. The top of
+    # shared.pyx shows how the lanes are arranged.
     uint8_t* by_row
-    Py_ssize_t stride        # from row to row
-    const int32_t* lanes     # by index among the segments
-    const int32_t* indices   # by lane
-    Py_ssize_t n_ordered     # The ordered columns have the first lanes,
-    LaneGroup* groups        # which these describe.
-    # A histogram of all the ordered columns has these lanes instead, in which the wide columns have a group each.
+    Py_ssize_t stride       # bytes from row to row
+    const int32_t* lanes    # each segment's lane
+    const int32_t* indices  # each lane's index among the segments
+    Py_ssize_t n_ordered    # The ordered columns have the first lanes.
+    LaneGroup* groups       # These describe the ordered lanes.
+    # A histogram of all the ordered columns has other lanes, in which each wide column fills a group.
     LaneGroup* counted_groups
     const int32_t* counted_indices
     Py_ssize_t n_counted_groups, n_wide
-    const double** wide_values  # by group: the value of each of a wide column's codes
-    bint is_packed           # It is a rank matrix, and not the whole table's codes.
+    const double** wide_values  # by counted group: the value of each of a wide column's codes
+    bint is_packed              # It is a rank matrix, and not the whole table's codes.
 
 
 cdef struct Node:
-    # The rows have the ids 0 to n - 1. With one classification output, they are in order of class. A node either
-    # has segments of its own, which a partition moves, or shares the table's, whose data are whole columns.
-    int32_t* rows         # each row's position in the table
-    double* weights       # NULL when all are 1
-    Segment* segments     # by ascending column; the node has none if it will not be split
-    int64_t* block        # the use count at the head of the arrays' memory; NULL if something else owns them
-    const Codes* codes    # NULL unless the segments are shared. So are the next three unset.
-    int32_t* code_rows    # each row's position in `codes`
-    void* histograms      # They are the node's own; may be NULL.
+    # The rows have the ids 0 to n - 1. With one classification output, they are in order of class. A node
+    # either has segments of its own, which a partition moves, or shares those of a matrix of codes.
+    int32_t* rows       # each row's position in the table
+    double* weights     # NULL when all are 1, or when they are kept by class
+    Segment* segments   # by ascending column; the node has none if it will not be split
+    int64_t* block      # the use count at the head of the arrays' memory; NULL if something else owns them
+    const Codes* codes  # NULL unless the segments are shared
+    int32_t* code_rows  # with `codes`: each row's position in that matrix
+    void* histograms    # NULL, or the screen's histograms, which the node owns
     int32_t n
     int32_t n_segments
 
 
 cdef struct Strided:
+    # One column of shared codes, in which row i's is `codes[i * stride]`.
     const uint8_t* codes
     Py_ssize_t stride
 
 
 cdef inline Dictionary* new_dictionary(int n_known, bint has_missing) except NULL nogil:
     """Its values follow it in memory, and the caller fills in the known ones."""
-    cdef Dictionary* dictionary = <Dictionary*>allocate(1, sizeof(Dictionary) + padded_size(n_known) * sizeof(double))
+    cdef size_t size = sizeof(Dictionary) + padded_size(n_known) * sizeof(double)
+    cdef Dictionary* dictionary = <Dictionary*>allocate(1, size)
     memset(dictionary, 0, sizeof(Dictionary))
     dictionary.values = <double*>(dictionary + 1)
     end_values(dictionary, n_known, has_missing)
@@ -94,14 +99,14 @@ cdef inline Py_ssize_t padded_size(Py_ssize_t n_known) noexcept nogil:
 cdef inline Py_ssize_t count_at_most(const Dictionary* dictionary, double limit) noexcept nogil:
     """How many codes have no value above a limit."""
     cdef Py_ssize_t count = 0, step = padded_size(dictionary.n_known) >> 1
-    while step:
-        count += step & -<Py_ssize_t>(dictionary.values[count + step - 1] <= limit)  # A branch would be random.
+    while step:  # A mask takes the place of a branch, which would be mispredicted.
+        count += step & -<Py_ssize_t>(dictionary.values[count + step - 1] <= limit)
         step >>= 1
     return count
 
 
 cdef inline void end_values(Dictionary* dictionary, int n_known, bint has_missing) noexcept nogil:
-    """A double whose bits are all set is NaN."""
+    """Pad the known values with NaN, which is what a double is when all its bits are set."""
     dictionary.n_known, dictionary.has_missing = n_known, has_missing
     memset(dictionary.values + n_known, 255, (padded_size(n_known) - n_known) * sizeof(double))
 
@@ -143,14 +148,16 @@ cdef inline void free_node(Node* node) noexcept nogil:
 
 
 cdef inline Strided column_codes(const Node* node, Py_ssize_t index, Py_ssize_t n_columns) noexcept nogil:
-    """Where to read one of `n_columns` of shared codes, so that they take the fewest cache lines of 64 bytes."""
+    """Where to read a column's shared codes, so that `n_columns` such reads touch the fewest cache lines."""
     cdef const Codes* codes = node.codes
-    if codes.is_packed or node.n * min(codes.stride + 64, 64 * n_columns) < n_columns * node.segments[index].length:
+    cdef Py_ssize_t bytes_per_row = min(codes.stride + 64, 64 * n_columns)  # A cache line has 64.
+    if codes.is_packed or node.n * bytes_per_row < n_columns * node.segments[index].length:
         return Strided(codes.by_row + codes.lanes[index], codes.stride)
     return Strided(<const uint8_t*>node.segments[index].data, 1)
 
 
 cdef inline void gather_codes(const Node* node, Py_ssize_t index, uint8_t* codes) noexcept nogil:
+    """Copy the shared codes of a node's rows in one column."""
     cdef Strided column = column_codes(node, index, 1)
     cdef const int32_t* rows = node.code_rows
     cdef Py_ssize_t i
@@ -159,7 +166,7 @@ cdef inline void gather_codes(const Node* node, Py_ssize_t index, uint8_t* codes
 
 
 cdef inline Segment* find_segment(const Node* node, int32_t column) noexcept nogil:
-    """The column's segment, or NULL if the column is constant in the node."""
+    """The column's segment, or NULL if the node has dropped the column as constant."""
     cdef Py_ssize_t low = 0, high = node.n_segments, middle
     if column < high and node.segments[column].column == column:
         return &node.segments[column]

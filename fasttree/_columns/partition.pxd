@@ -21,7 +21,9 @@ cdef class Partitioner:
     cdef Py_ssize_t max_cached_rows
     cdef Buffer new_id, left_bits, ranks, spare
     cdef int split_rows(self, Partition* partition, const uint8_t* sides) except -1 nogil
-    cdef int copy_rows(self, Partition* partition, const uint8_t* sides, int side, int also, bint weighted) except -1 nogil
+    cdef int copy_rows(
+        self, Partition* partition, const uint8_t* sides, int side, int also, bint weighted
+    ) except -1 nogil
     cdef int move_segments(self, const Partition* partition, Py_ssize_t start, Py_ssize_t end) except -1 nogil
 
 

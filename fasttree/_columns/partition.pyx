@@ -20,7 +20,7 @@ from fasttree._simd.kernels cimport Renumbering, kernels_for
 
 
 cdef enum:
-    MAX_SINGLE_ROWS = 24  # So few rows of shared codes are moved without vectors.
+    MAX_SINGLE_ROWS = 24  # A node of shared codes with no more rows than this moves them without vectors.
 
 
 ctypedef fused Item:
@@ -61,7 +61,9 @@ cdef class Partitioner:
                 renumber(self, partition)
             self.kernels.partition_rows(<uint32_t*>parent.rows, n, partition.left_bits, <uint32_t*>spare)
             if is_packed:
-                self.kernels.partition_rows(<uint32_t*>parent.code_rows, n, partition.left_bits, <uint32_t*>spare)
+                self.kernels.partition_rows(
+                    <uint32_t*>parent.code_rows, n, partition.left_bits, <uint32_t*>spare
+                )
         right.n = n - left.n
         left.rows, right.rows = parent.rows, parent.rows + left.n
         if parent.codes != NULL:
@@ -74,7 +76,9 @@ cdef class Partitioner:
             left.block = right.block = parent.block
         return 0
 
-    cdef int copy_rows(self, Partition* partition, const uint8_t* sides, int side, int also, bint weighted) except -1 nogil:
+    cdef int copy_rows(
+        self, Partition* partition, const uint8_t* sides, int side, int also, bint weighted
+    ) except -1 nogil:
         """Start copying the rows of `side` and `also` into `partition.left`, leaving the parent whole.
 
         The copy has weights if the parent does, or if it is to be `weighted`.
@@ -137,8 +141,13 @@ cdef inline Py_ssize_t count_own_segments(const Node* node) noexcept nogil:
     return node.n_segments if node.codes == NULL else 0
 
 
-cdef inline Py_ssize_t partition_singly(Item* items, Py_ssize_t n, const uint8_t* sides, Item* spare) noexcept nogil:
-    """Each item is written to both sides, and only its own side moves on. Returns how many go left."""
+cdef inline Py_ssize_t partition_singly(
+    Item* items, Py_ssize_t n, const uint8_t* sides, Item* spare
+) noexcept nogil:
+    """Partition without vectors, and return how many items go left. `sides` needs 7 spare bytes.
+
+    Each item is written to both sides, and only its own side moves on.
+    """
     cdef Py_ssize_t i, n_left = 0
     cdef uint64_t eight = 0
     for i in range(n):
@@ -181,7 +190,7 @@ cdef int mark_left(
 ) except -1 nogil:
     """Set the bits of the rows of `side` and `also`, and count them."""
     cdef Py_ssize_t i, n = partition.parent.n
-    cdef uint8_t* left_bits = <uint8_t*>reserve(&self.left_bits, n // 8 + 1, 1)
+    cdef uint8_t* left_bits = <uint8_t*>reserve(&self.left_bits, n // 8 + 4, 1)  # `renumber` reads words.
     cdef uint8_t* flags = <uint8_t*>reserve(&self.spare, n + 8, 1)
     cdef uint64_t eight
     cdef uint32_t n_left = 0

@@ -16,6 +16,6 @@ cdef class RankMatrix:
     cdef Dictionary* dictionaries  # of the coarse columns
     cdef int32_t* coarse           # those columns' indices among the segments, in order of lane
     cdef Py_ssize_t n_coarse
-    cdef int32_t[MAX_PACKED_ROWS] rows
+    cdef int32_t[MAX_PACKED_ROWS] rows  # the `code_rows` of the subtree's nodes
     cdef Buffer matrix, values
     cdef int pack(self, Node* node) except -1 nogil

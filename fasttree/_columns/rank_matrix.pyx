@@ -1,8 +1,8 @@
 """Exact codes for the few rows of a small subtree, in a matrix that stays in the cache.
 
-A coarse column's codes do not tell all of its values apart. Among at most 255 rows, a value's rank does, and it
-still fits a byte. So the root of a small subtree is packed: its rows' codes are copied, and those of the coarse
-columns are replaced by ranks. No split below it has to read the table.
+A coarse column's codes do not tell all of its values apart. Among at most 255 rows, a value's rank does, and
+it still fits a byte. So the root of a small subtree is packed: its rows' codes are copied, and those of the
+coarse columns are replaced by ranks. No split below it has to read the table.
 """
 
 cimport cython
@@ -15,7 +15,7 @@ from libc.string cimport memcpy, memset
 from fasttree._columns.node cimport PADDING, Codes, Dictionary, Node, Segment, end_values, padded_size
 from fasttree._columns.shared cimport SharedColumns, set_lane
 from fasttree._core.cells cimport read_tile
-from fasttree._core.memory cimport allocate, prefetch, reserve
+from fasttree._core.memory cimport allocate, reserve
 from fasttree._core.table cimport prefetch_cells
 from fasttree._simd.kernels cimport LANES, MAX_PACKED_ROWS, LaneGroup, kernels_for
 
@@ -25,9 +25,10 @@ cdef class RankMatrix:
     """It holds one subtree at a time, which one thread grows."""
 
     def __cinit__(self, SharedColumns shared not None, instruction_set):
-        cdef Py_ssize_t lane, index, n = shared.n_segments, size = shared.codes.stride // LANES * sizeof(LaneGroup)
+        cdef Py_ssize_t lane, index, n = shared.n_segments
+        cdef Py_ssize_t size = shared.codes.stride // LANES * sizeof(LaneGroup)
         self.shared, self.kernels, self.codes = shared, kernels_for(instruction_set), shared.codes
-        self.codes.is_packed, self.codes.groups = True, NULL
+        self.codes.is_packed, self.codes.groups = True, NULL  # A failure must not free the shared groups.
         self.codes.groups = <LaneGroup*>memcpy(allocate(size, 1), shared.codes.groups, size)
         self.codes.counted_groups, self.codes.counted_indices = self.codes.groups, self.codes.indices
         self.codes.n_counted_groups, self.codes.n_wide = (self.codes.n_ordered + LANES - 1) // LANES, 0
@@ -38,7 +39,8 @@ cdef class RankMatrix:
             index = shared.codes.indices[lane]
             self.segments[index] = shared.segments[index]
             if shared.segments[index].dictionary.is_coarse:
-                self.segments[index].dictionary, self.coarse[self.n_coarse] = &self.dictionaries[self.n_coarse], index
+                self.segments[index].dictionary = &self.dictionaries[self.n_coarse]
+                self.coarse[self.n_coarse] = index
                 self.n_coarse += 1
 
     def __dealloc__(self):
@@ -48,17 +50,17 @@ cdef class RankMatrix:
         free(self.values.data)
 
     cdef int pack(self, Node* node) except -1 nogil:
-        """Turn a node to this matrix. Its arrays must outlive its subtree, which does not count their uses."""
-        cdef Py_ssize_t stride = self.codes.stride
-        cdef Py_ssize_t i, lane, n = node.n
+        """Make a node use this matrix. Its rows and weights are borrowed, and must outlive its subtree."""
+        cdef Py_ssize_t i, group, lane, n = node.n, stride = self.codes.stride
+        cdef const uint8_t* source
         cdef uint8_t* matrix = <uint8_t*>reserve(&self.matrix, n + PADDING, stride)
         cdef double* values = <double*>reserve(&self.values, self.n_coarse * padded_size(n), sizeof(double))
         if self.n_coarse > self.shared.codes.n_wide:
             prefetch_cells(self.shared.table.columns, self.shared.table.n_columns, node.rows, n)
         for i in range(n):
-            self.rows[i] = i
-            for lane in range(stride // LANES):
-                memcpy(matrix + i * stride + LANES * lane, self.shared.codes.by_row + node.rows[i] * stride + LANES * lane, LANES)
+            self.rows[i], source = i, self.shared.codes.by_row + node.rows[i] * stride
+            for group in range(stride // LANES):
+                memcpy(matrix + i * stride + LANES * group, source + LANES * group, LANES)
         self.codes.by_row = matrix
         for i in range(self.n_coarse):
             self.dictionaries[i].values = values + i * padded_size(n)
@@ -72,9 +74,12 @@ cdef class RankMatrix:
         return 0
 
 
-cdef inline void read_values(RankMatrix self, const Node* node, Py_ssize_t index, double* values) noexcept nogil:
-    """A wide column's codes have just been copied, and spare a read of the table."""
+cdef inline void read_values(
+    RankMatrix self, const Node* node, Py_ssize_t index, double* values
+) noexcept nogil:
+    """Read a coarse column. If it is wide, its codes have just been copied, and spare a read of the table."""
     cdef const Codes* codes = &self.shared.codes
+    # The wide columns end both the ordered lanes and the counted groups, in the same order.
     cdef Py_ssize_t i, group = codes.n_counted_groups - (codes.n_ordered - codes.lanes[index])
     cdef uint16_t code
     if not (0 <= group < codes.n_counted_groups and codes.counted_groups[group].is_wide):
@@ -86,30 +91,34 @@ cdef inline void read_values(RankMatrix self, const Node* node, Py_ssize_t index
 
 
 cdef inline uint32_t short_key(double value) noexcept nogil:
-    """The top 23 bits of `float64_key`, in 32-bit steps that vectorise. NaN loses its sign, and so comes last."""
+    """The top 23 bits of `float64_key`, in 32-bit steps that vectorise. NaN of either sign comes last."""
     cdef uint64_t bits
     memcpy(&bits, &value, 8)
     cdef uint32_t high = bits >> 32, is_negative = high - 0x80000000U <= 0x7FF00000U
     return ((high | 0x80000000U) ^ (<uint32_t>0 - is_negative)) >> 9
 
 
-cdef void rank_columns(RankMatrix self, const Node* node, Py_ssize_t first, Py_ssize_t n_lanes) noexcept nogil:
+cdef void rank_columns(
+    RankMatrix self, const Node* node, Py_ssize_t first, Py_ssize_t n_lanes
+) noexcept nogil:
     """Sort some coarse columns together by 23 bits of each value, with its row in the key's low byte.
 
-    The bits are those of the distance from a value that is near 0, so that an offset costs none of them.
+    The bits are those of the distance from a pivot, so that an offset costs none of them. The pivot is the
+    nearest to 0 of eight of the values.
     """
     cdef double values[LANES][MAX_PACKED_ROWS]
     cdef int32_t keys[MAX_PACKED_ROWS + LANES][LANES]
     cdef int32_t[MAX_PACKED_ROWS] own_keys
     cdef Py_ssize_t i, lane, n = node.n
-    cdef double pivot
+    cdef double pivot, value
     memset(keys, 0, n * sizeof(keys[0]))
     for lane in range(n_lanes):
         read_values(self, node, self.coarse[first + lane], values[lane])
     for lane in range(n_lanes):
         pivot = DBL_MAX
         for i in range(8):
-            pivot = values[lane][i * n // 8] if fabs(values[lane][i * n // 8]) < fabs(pivot) else pivot
+            value = values[lane][i * n // 8]
+            pivot = value if fabs(value) < fabs(pivot) else pivot
         for i in range(n):
             own_keys[i] = short_key(values[lane][i] - pivot) << 8 | <uint32_t>i
         for i in range(n):
@@ -123,9 +132,13 @@ cdef void rank_columns(RankMatrix self, const Node* node, Py_ssize_t first, Py_s
 
 
 cdef inline void write_ranks(
-    const int32_t* keys, const double* values, Py_ssize_t n, Dictionary* dictionary, uint8_t* codes, Py_ssize_t stride
+    const int32_t* keys, const double* values, Py_ssize_t n, Dictionary* dictionary, uint8_t* codes,
+    Py_ssize_t stride,
 ) noexcept nogil:
-    """Follow one lane's keys, whose order an insertion sort completes. NaN is last, and is never moved."""
+    """Write one lane's ranks as its codes, and its distinct values as its dictionary.
+
+    The keys give nearly the right order, which an insertion sort completes. NaN is last, and is never moved.
+    """
     cdef double* distinct = dictionary.values
     cdef uint8_t[MAX_PACKED_ROWS + 8] rows, ranks
     cdef Py_ssize_t i, j, rank = 0, n_known = n
@@ -157,6 +170,6 @@ cdef inline void write_ranks(
         memcpy(&eight_ranks, &ranks[8 * i], 8)
         for j in range(8):
             codes[(eight_rows >> 8 * j & 255) * stride] = <uint8_t>(eight_ranks >> 8 * j)
-        for j in range(min(8, n_known - 8 * i) if rank < n_known else 0):
+        for j in range(min(8, n_known - 8 * i) if rank < n_known else 0):  # Drop any repeated values.
             distinct[eight_ranks >> 8 * j & 255] = distinct[8 * i + j]
     end_values(dictionary, rank, n_known < n)

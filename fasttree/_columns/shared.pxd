@@ -18,14 +18,15 @@ cdef class SharedColumns:
     cdef const Kernels* kernels
     cdef uint8_t* by_column
     cdef Dictionary** dictionaries  # by column
-    cdef list wide       # of WideColumn
-    cdef object arrays
+    cdef Py_ssize_t n_columns       # The garbage collector may clear `table` before `__dealloc__` runs.
+    cdef list wide                  # of WideColumn
+    cdef list arrays                # those that `codes` points into
     # The rest is needed only while encoding.
     cdef PerThread sorters
     cdef Py_ssize_t n_at_once  # the columns that one task encodes
     cdef int choose_wide(self, const int32_t[::1] n_levels) except -1
-    cdef int list_counted_lanes(self) except -1
     cdef int arrange_lanes(self, const int32_t[::1] n_levels) except -1
+    cdef int list_counted_lanes(self) except -1
 
 
 cdef Node* with_own_cells(const Node* node, const ColumnView* columns) except NULL nogil

@@ -2,17 +2,28 @@
 
 The codes are held twice. A row's lie side by side for the screen, which reads all the columns of a few rows,
 and a column's lie end to end for the passes that read one column of many rows.
+
+A column's place in a row is its lane, and the screen takes a group of eight lanes at a time. A group costs as
+much as its costliest lane, so alike columns are put together. A row holds, in this order:
+
+    coarse | exact, most codes first | wide | unordered | the wide columns' 16-bit codes | padding
+    <-------- the ordered lanes ---------->
+
+A wide column is there twice: it has a lane for its coarse codes, and two bytes at an even place for its wide
+ones. Histograms of all the columns use the *counted* groups. Those have the same ordered lanes up to the
+first wide column, and then a whole group for each wide column.
 """
 
 cimport cython
-from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
 from fasttree._columns.coder cimport Coder, finish_codes, start_codes, write_codes
 from fasttree._columns.encoding cimport ColumnEncoder
 from fasttree._columns.node cimport (
-    PADDING, Dictionary, Node, Segment, Strided, column_codes, count_codes, gather_codes, is_spread, varies,
+    N_CODES, PADDING, Dictionary, Node, Segment, Strided, column_codes, count_codes, gather_codes, is_spread,
+    varies,
 )
 from fasttree._columns.partition cimport copy_rows_of
 from fasttree._columns.sorting cimport ColumnSorter, Source
@@ -32,17 +43,26 @@ cdef enum:
     MAX_COLUMNS_AT_ONCE = 32  # A tile of so many columns, and their coders' tables, stay in the cache.
     TASK_ROWS = 16384
     # Every large node bounds every value of the wide columns, so those are limited.
-    MAX_WIDE_VALUES = 8192  # Each has over 256, so there are fewer than MAX_WIDE_COLUMNS.
+    MAX_WIDE_VALUES = 8192  # Each column uses over 256, so they stay within the kernels' MAX_WIDE_COLUMNS.
     ROWS_PER_WIDE_VALUE = 16
+
+cdef enum:
+    # The lanes are sorted by these keys. That of an exact, ordered column is minus its number of codes.
+    COARSE_KEY = -N_CODES - 1
+    WIDE_KEY = -1
+    UNORDERED_KEY = 0
 
 
 @cython.final
 cdef class SharedColumns:
     """Owns `codes`. They cover every row of the table, whatever its weight."""
 
-    def __cinit__(self, TableView table not None, ThreadPool pool not None, n_levels, bint has_wide, instruction_set):
+    def __cinit__(
+        self, TableView table not None, ThreadPool pool not None, n_levels, bint has_wide, instruction_set
+    ):
         cdef Py_ssize_t j, p = table.n_columns
         self.table, self.pool, self.kernels = table, pool, kernels_for(instruction_set)
+        self.n_columns, self.wide, self.arrays = p, [], []
         self.dictionaries = <Dictionary**>memset(allocate(p, sizeof(Dictionary*)), 0, p * sizeof(Dictionary*))
         self.segments = <Segment*>allocate(p, sizeof(Segment))
         self.by_column = <uint8_t*>allocate(p, column_size(self))
@@ -58,7 +78,6 @@ cdef class SharedColumns:
                     self.by_column + j * column_size(self), self.dictionaries[j], j, table.n_rows, 0, 0
                 )
                 self.n_segments += 1
-        self.wide = []
         if has_wide:
             self.choose_wide(n_levels)
         self.arrange_lanes(n_levels)
@@ -72,7 +91,7 @@ cdef class SharedColumns:
 
     def __dealloc__(self):
         cdef Py_ssize_t j
-        for j in range(self.table.n_columns if self.dictionaries != NULL else 0):
+        for j in range(self.n_columns if self.dictionaries != NULL else 0):
             free(self.dictionaries[j])
         free(self.dictionaries)
         free(self.segments)
@@ -90,7 +109,7 @@ cdef class SharedColumns:
             if self.segments[i].dictionary.is_coarse and n_levels[self.segments[i].column] < 0
         ]
         for n_values, i in sorted(estimates):
-            if max(n_values, 256) > room // 2:
+            if max(n_values, N_CODES) > room // 2:
                 break
             wide = WideColumn(self.table, self.segments[i].column, i, room, self.pool)
             if wide.values is None:
@@ -100,46 +119,47 @@ cdef class SharedColumns:
         self.wide.sort(key=attrgetter("index"))  # This is the order of their coarse lanes.
         return 0
 
+    cdef int arrange_lanes(self, const int32_t[::1] n_levels) except -1:
+        """Give each column its lane, and describe the groups of the ordered ones."""
+        cdef Py_ssize_t i, n = self.n_segments, n_ordered = 0
+        cdef int32_t[::1] keys = np.full(n + 1, UNORDERED_KEY, np.int32)  # One is spare, since n may be 0.
+        cdef const Dictionary* dictionary
+        cdef WideColumn wide
+        for i in range(n):
+            dictionary = self.segments[i].dictionary
+            if n_levels[self.segments[i].column] < 0:
+                keys[i] = COARSE_KEY if dictionary.is_coarse else -count_codes(dictionary)
+                n_ordered += 1
+        for wide in self.wide:
+            keys[wide.index] = WIDE_KEY
+        cdef int32_t[::1] indices = np.argsort(keys, kind="stable").astype(np.int32)
+        cdef int32_t[::1] lanes = np.argsort(indices).astype(np.int32)
+        self.arrays += [indices, lanes]
+        self.codes.indices, self.codes.lanes, self.codes.n_ordered = &indices[0], &lanes[0], n_ordered
+        self.codes.stride = count_groups(wide_place(self, len(self.wide))) * LANES
+        self.codes.groups = <LaneGroup*>allocate(self.codes.stride // LANES, sizeof(LaneGroup))
+        for i in range(n_ordered):
+            set_lane(self.codes.groups, i, self.segments[indices[i]].dictionary)
+        return 0
+
     cdef int list_counted_lanes(self) except -1:
-        """The wide columns' coarse lanes are the last of the ordered ones, and give way to their own groups."""
-        cdef Py_ssize_t i, n_narrow = self.codes.n_ordered - len(self.wide), n = (n_narrow + LANES - 1) // LANES
-        cdef Py_ssize_t n_groups = n + len(self.wide)
+        """Describe the counted groups, in which each wide column has a group in place of its coarse lane."""
+        cdef Py_ssize_t i, group, n_wide = len(self.wide), n_narrow = self.codes.n_ordered - n_wide
+        cdef Py_ssize_t n_groups = count_groups(n_narrow) + n_wide
         cdef int32_t[::1] indices = np.zeros(LANES * n_groups + 1, np.int32)
         cdef WideColumn wide
-        self.codes.n_wide = len(self.wide)
+        self.arrays.append(indices)
         self.codes.counted_groups = <LaneGroup*>allocate(n_groups, sizeof(LaneGroup) + sizeof(double*))
         self.codes.wide_values = <const double**>(self.codes.counted_groups + n_groups)
-        self.codes.counted_indices, self.codes.n_counted_groups, self.arrays = &indices[0], n_groups, (self.arrays, indices)
+        self.codes.counted_indices = &indices[0]
+        self.codes.n_counted_groups, self.codes.n_wide = n_groups, n_wide
         for i in range(n_narrow):
             indices[i] = self.codes.indices[i]
             set_lane(self.codes.counted_groups, i, self.segments[indices[i]].dictionary)
         for i, wide in enumerate(self.wide):
-            wide.group.place = (self.n_segments + 1) // 2 * 2 + 2 * i
-            self.codes.counted_groups[n + i], self.codes.wide_values[n + i] = wide.group, &wide.values[0]
-            indices[LANES * (n + i):LANES * (n + i + 1)] = wide.index
-        return 0
-
-    cdef int arrange_lanes(self, const int32_t[::1] n_levels) except -1:
-        """Put alike columns in one group: first the coarse ones, then by their codes, and the unordered last."""
-        cdef Py_ssize_t i, n = self.n_segments, n_ordered = 0
-        cdef int32_t[::1] keys = np.empty(n + 1, np.int32)
-        cdef const Dictionary* dictionary
-        for i in range(n):
-            dictionary = self.segments[i].dictionary
-            keys[i] = -257 if dictionary.is_coarse else -count_codes(dictionary)
-            keys[i] *= n_levels[self.segments[i].column] < 0
-            n_ordered += keys[i] < 0
-        for wide in self.wide:
-            keys[(<WideColumn>wide).index] = -1
-        keys[n] = 1  # This spare place gives even a table of constants an address.
-        cdef int32_t[::1] indices = np.argsort(keys, kind="stable").astype(np.int32)
-        cdef int32_t[::1] lanes = np.argsort(indices).astype(np.int32)
-        self.arrays, self.codes.indices, self.codes.lanes = (indices, lanes), &indices[0], &lanes[0]
-        self.codes.n_ordered = n_ordered
-        self.codes.stride = ((n + 1) // 2 * 2 + 2 * len(self.wide) + LANES - 1) // LANES * LANES
-        self.codes.groups = <LaneGroup*>allocate(self.codes.stride // LANES, sizeof(LaneGroup))
-        for i in range(n_ordered):
-            set_lane(self.codes.groups, i, self.segments[indices[i]].dictionary)
+            group, wide.group.place = count_groups(n_narrow) + i, wide_place(self, i)
+            self.codes.counted_groups[group], self.codes.wide_values[group] = wide.group, &wide.values[0]
+            indices[LANES * group:LANES * (group + 1)] = wide.index
         return 0
 
 
@@ -191,12 +211,13 @@ cdef bint is_varied(const Node* node, Py_ssize_t index, const ColumnView* column
     """Whether the rows of a node of shared codes differ in a column, missing being a value like any other."""
     cdef Strided column = column_codes(node, index, 1)
     cdef const Segment* segment = &node.segments[index]
+    cdef const ColumnView* cells = &columns[segment.column]
     cdef Py_ssize_t i, code = column.codes[node.code_rows[0] * column.stride]
     for i in range(1, node.n):
         if column.codes[node.code_rows[i] * column.stride] != code:
             return True
     for i in range(1, node.n if is_spread(segment.dictionary, code) else 0):
-        if stored_value(&columns[segment.column], node.rows[i]) != stored_value(&columns[segment.column], node.rows[0]):
+        if stored_value(cells, node.rows[i]) != stored_value(cells, node.rows[0]):
             return True
     return False
 
@@ -222,7 +243,17 @@ cdef void set_lane(LaneGroup* groups, Py_ssize_t lane, const Dictionary* diction
         group.spread[word][lane] = dictionary.spread[word]
 
 
+cdef inline Py_ssize_t count_groups(Py_ssize_t n_lanes) noexcept nogil:
+    return (n_lanes + LANES - 1) // LANES
+
+
+cdef inline Py_ssize_t wide_place(SharedColumns self, Py_ssize_t i) noexcept nogil:
+    """Where in a row the i-th wide column's 16-bit code starts."""
+    return (self.n_segments + 1) // 2 * 2 + 2 * i
+
+
 cdef void place_wide_codes(SharedColumns self, WideColumn wide) noexcept:
+    """Move a column's 16-bit codes into `by_row`."""
     cdef uint8_t* target = self.codes.by_row + wide.group.place
     cdef const uint16_t* codes = &wide.codes[0]
     cdef Py_ssize_t i, stride = self.codes.stride
@@ -237,23 +268,28 @@ cdef inline Py_ssize_t column_size(SharedColumns self) noexcept nogil:
 
 
 cdef int encode_columns(void* context, int thread, Py_ssize_t task) except -1 nogil:
+    cdef void** sorters = (<SharedColumns>context).sorters.items
     cdef Coder* coders = <Coder*>allocate((<SharedColumns>context).n_at_once, sizeof(Coder))
     try:
-        return encode(<SharedColumns>context, <ColumnSorter>(<SharedColumns>context).sorters.items[thread], coders, task)
+        return encode(<SharedColumns>context, <ColumnSorter>sorters[thread], coders, task)
     finally:
         free(coders)
 
 
 cdef int encode(SharedColumns self, ColumnSorter sorter, Coder* coders, Py_ssize_t task) except -1 nogil:
-    cdef Py_ssize_t j, ahead, start = 0, first = task * self.n_at_once, n_rows = self.table.n_rows
-    cdef Py_ssize_t n = min(self.n_at_once, self.table.n_columns - first)
+    """Encode some neighbouring columns together, a tile of rows at a time."""
+    cdef Py_ssize_t j, ahead, row, start = 0, first = task * self.n_at_once, n_rows = self.table.n_rows
+    cdef Py_ssize_t n = min(self.n_at_once, self.n_columns - first), size = column_size(self)
+    cdef const ColumnView* columns = &self.table.columns[first]
     for j in range(n):
-        start_codes(&coders[j], self.kernels, &self.table.columns[first + j], n_rows, self.by_column + (first + j) * column_size(self))
+        start_codes(&coders[j], self.kernels, &columns[j], n_rows, self.by_column + (first + j) * size)
     while start < n_rows:
         for j in range(n):
-            for ahead in range(TILE_ROWS * j // n, TILE_ROWS * (j + 1) // n if n > 1 else 0):  # Each fetches a share of the next tile.
-                prefetch(coders[0].column.cells + min(start + TILE_ROWS + ahead, n_rows - 1) * coders[0].column.stride)
-                prefetch(coders[n - 1].column.cells + min(start + TILE_ROWS + ahead, n_rows - 1) * coders[n - 1].column.stride)
+            # Each column fetches both ends of a share of the next tile's rows.
+            for ahead in range(TILE_ROWS * j // n, TILE_ROWS * (j + 1) // n if n > 1 else 0):
+                row = min(start + TILE_ROWS + ahead, n_rows - 1)
+                prefetch(columns[0].cells + row * columns[0].stride)
+                prefetch(columns[n - 1].cells + row * columns[n - 1].stride)
             write_codes(&coders[j], start, min(start + TILE_ROWS, n_rows), sorter)
         check_interrupt(self.pool, &sorter.work_done, n * TILE_ROWS)
         start += TILE_ROWS
@@ -264,7 +300,8 @@ cdef int encode(SharedColumns self, ColumnSorter sorter, Coder* coders, Py_ssize
 
 
 cdef int transpose_rows(void* context, int thread, Py_ssize_t task) except -1 nogil:
-    return transpose(<SharedColumns>context, <ColumnSorter>(<SharedColumns>context).sorters.items[thread], task)
+    cdef void** sorters = (<SharedColumns>context).sorters.items
+    return transpose(<SharedColumns>context, <ColumnSorter>sorters[thread], task)
 
 
 cdef int transpose(SharedColumns self, ColumnSorter sorter, Py_ssize_t task) except -1 nogil:
@@ -274,7 +311,7 @@ cdef int transpose(SharedColumns self, ColumnSorter sorter, Py_ssize_t task) exc
     cdef const uint8_t* columns[LANES]
     while start < end:
         stop = min(start + TILE_ROWS, end)
-        for group in range((self.n_segments + LANES - 1) // LANES):
+        for group in range(count_groups(self.n_segments)):
             for lane in range(LANES):
                 columns[lane] = <uint8_t*>self.segments[
                     self.codes.indices[min(group * LANES + lane, self.n_segments - 1)]

@@ -6,7 +6,9 @@ A segment is quicker to read than the table, which serves wherever a segment wil
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memchr, memset
 
-from fasttree._columns.node cimport Dictionary, Node, Segment, count_at_most, find_segment, gather_codes, is_spread
+from fasttree._columns.node cimport (
+    N_CODES, Dictionary, Node, Segment, count_at_most, find_segment, gather_codes, is_spread,
+)
 from fasttree._core.enums cimport LEFT, RIGHT, THRESHOLD, UNKNOWN
 from fasttree._core.split cimport Split, apply_condition
 from fasttree._core.table cimport ColumnView, value_of
@@ -69,7 +71,7 @@ cdef inline void mark_codes(
 ) noexcept nogil:
     """The codes may lie in `sides` itself."""
     cdef Py_ssize_t i, n = node.n, n_left = split.position
-    cdef uint8_t[257] side_of_code
+    cdef uint8_t[N_CODES + 1] side_of_code
     if split.condition.kind == THRESHOLD:
         if n_left < 0:
             n_left = count_at_most(dictionary, split.condition.threshold)
@@ -85,16 +87,18 @@ cdef inline void mark_codes(
 
 
 cdef inline void mark_threshold(
-    const Node* node, const Dictionary* dictionary, const uint8_t* codes, const ColumnView* column, double threshold,
-    Py_ssize_t n_left, uint8_t* sides,
+    const Node* node, const Dictionary* dictionary, const uint8_t* codes, const ColumnView* column,
+    double threshold, Py_ssize_t n_left, uint8_t* sides,
 ) noexcept nogil:
     """The first `n_left` codes go left. If the next is a bin of several values, the table places its rows."""
     cdef Py_ssize_t i, n = node.n
-    cdef uint8_t code, first_right = min(n_left, 255), last_known = dictionary.n_known - 1, is_right = n_left < 256
-    cdef uint8_t undecided = NEITHER if dictionary.is_coarse and is_spread(dictionary, n_left) else 0
-    for i in range(n):  # This gives LEFT, RIGHT or UNKNOWN, and has no branch.
+    cdef uint8_t code, side, first_right = min(n_left, N_CODES - 1), last_known = dictionary.n_known - 1
+    cdef uint8_t some_go_right = n_left < N_CODES
+    cdef uint8_t undecided = NEITHER if is_spread(dictionary, n_left) else 0
+    for i in range(n):  # This loop has no branch.
         code = codes[i]
-        sides[i] = <uint8_t>(((code >= first_right) & is_right) + (code > last_known) + (undecided & -(code == first_right)))
+        side = ((code >= first_right) & some_go_right) + (code > last_known)  # LEFT, RIGHT or UNKNOWN
+        sides[i] = <uint8_t>(side + (undecided & -(code == first_right)))
     cdef uint8_t* found = <uint8_t*>memchr(sides, NEITHER + RIGHT, n) if undecided else NULL
     while found != NULL:
         found[0] = value_of(column, node.rows[found - sides]) > threshold

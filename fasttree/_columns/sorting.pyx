@@ -45,7 +45,8 @@ cdef class ColumnSorter:
         self, const ColumnView* column, const int32_t* rows, Py_ssize_t n, uint32_t* indices
     ) except -1 nogil:
         """Write sorted indices into some rows of a dense column. Return how many are not missing."""
-        return self.sort_dense(indices, n, Source(column, rows, self.round_cells(column, rows, n, <float*>indices)))
+        cdef bint inexact = self.round_cells(column, rows, n, <float*>indices)
+        return self.sort_dense(indices, n, Source(column, rows, inexact))
 
     cdef Py_ssize_t sort_dense(self, void* data, Py_ssize_t n, Source source) except -1 nogil:
         """Replace `n` values, rounded to float32, by sorted indices. Return how many are not missing."""

@@ -11,8 +11,8 @@ from itertools import chain
 
 import numpy as np
 
-from .._growth.builder import best_first_splits
 from .._growth.params import TreeParams
+from .._growth.schedule import best_first_splits
 from .._model.growing import progress_bar, tree_of
 from .._model.tree import Tree
 from .._model.tree_edits import cut, replace_subtrees

@@ -4,14 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.thread_pool import ThreadPool
-from .._model.tree import Tree
 from .dataset import Dataset
 from .local.search import LocalSearch
 from .params import TreeParams
 
 _Arrays = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
-
-def best_first_splits(tree: Tree, max_leaves: int) -> list[int]: ...
 
 class Builder:
     def __init__(self, dataset: Dataset, params: TreeParams, pool: ThreadPool) -> None: ...

@@ -15,8 +15,8 @@ from fasttree._core.table cimport TableView
 from fasttree._core.thread_pool cimport ThreadPool
 from fasttree._criterion cimport Criterion
 from fasttree._growth.local.rows cimport Rows, own
-from fasttree._growth.schedule cimport Growth, Tasks
-from fasttree._growth.worker cimport Task, Worker, priority_of
+from fasttree._growth.schedule cimport Growth
+from fasttree._growth.worker cimport Task, Worker
 from fasttree._search.context cimport SHARE_COLUMNS, Context, count_use
 from fasttree._search.strategy cimport max_codes, may_share_columns, may_weigh_by_class, may_widen_columns
 
@@ -58,7 +58,9 @@ cdef class Builder:
         self.rows, self.weights = dataset.rows, dataset.weights if by_class is None else None
         if may_share_columns(context, self.targets):
             count_use(context, SHARE_COLUMNS)
-            self.shared = SharedColumns(self.table, pool, params.n_levels, may_widen_columns(context), context.instruction_set)
+            self.shared = SharedColumns(
+                self.table, pool, params.n_levels, may_widen_columns(context), context.instruction_set
+            )
         else:
             limits = np.int32([max_codes(context, j, n_rows, n_classes) for j in range(context.n_columns)])
             self.presorted = Presorted(self.table, self.rows, self.weights, pool, limits)
@@ -221,22 +223,3 @@ cdef find_gaps(const Node* root, TableView table):
                 n_missing += column.codes[root.rows[row] * column.stride] == segment.dictionary.n_known
             has_gaps[segment.column] = 0 < n_missing < root.n
     return has_gaps
-
-
-def best_first_splits(tree, Py_ssize_t max_leaves):
-    """The nodes of a finished tree that `BestFirst` would have split."""
-    cdef Tasks heap = Tasks()
-    cdef Task task
-    task.node = NULL
-    by_arrival, chosen = [], []
-    while len(chosen) + 1 < max_leaves:
-        for node in tree.children(chosen[len(chosen) - 1]) if chosen else [0]:
-            if not tree.is_leaf[node]:
-                gain, weight, impurity = tree.nodes[["gain", "weight", "impurity"]][node].tolist()
-                task.priority, task.arrival = priority_of(gain, weight * impurity), len(by_arrival)
-                by_arrival.append(node)
-                heap.insert(&task)
-        if heap.n == 0:
-            break
-        chosen.append(by_arrival[heap.pop_first().arrival])
-    return chosen

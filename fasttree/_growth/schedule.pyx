@@ -8,9 +8,9 @@ cimport cython
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free
 
-from fasttree._columns.node cimport free_node, view_of
+from fasttree._columns.node cimport Node, free_node, new_node
 from fasttree._columns.stats cimport Targets
-from fasttree._core.memory cimport extend, fetch_add
+from fasttree._core.memory cimport extend
 from fasttree._growth.worker cimport Task, Worker, priority_of
 from fasttree._search.context cimport PACK_SUBTREES, Context, count_use
 from fasttree._search.strategy cimport is_worth_threads, should_pack
@@ -72,18 +72,27 @@ cdef class Growth:
 
 cdef int advance(Worker worker, Tasks stack) except -1 nogil:
     """Take one step with the task on top; or, if it is to be packed, grow all of its subtree."""
-    cdef Py_ssize_t below = stack.n - 1
-    cdef Task* task = &stack.items[below]
+    cdef const Task* task = &stack.items[stack.n - 1]
     cdef bint has_split = task.split != NULL or task.tree_node.split != NULL
     if has_split or not should_pack(worker.context, worker.targets, task.node):
         return step(worker, stack)
+    return grow_packed(worker, stack)
+
+
+cdef inline int grow_packed(Worker worker, Tasks stack) except -1 nogil:
+    """Grow the whole subtree of the task on top, in the worker's one rank matrix.
+
+    The task's node is set aside as `worker.unpacked`, and a packed node borrows its rows and weights. So the
+    nodes of the subtree own no arrays, and need not count their uses.
+    """
+    cdef Py_ssize_t n_below = stack.n - 1
+    cdef Task* task = &stack.items[n_below]
+    cdef Node* packed = new_node(task.node)
     count_use(worker.context, PACK_SUBTREES)
-    worker.unpacked = view_of(task.node)
-    task.node, worker.unpacked = worker.unpacked, task.node
-    if task.node.block != NULL:
-        fetch_add(task.node.block, -1)
-    worker.splitter.rank_matrix.pack(task.node)
-    while stack.n > below:
+    packed.rows, packed.weights = task.node.rows, task.node.weights
+    worker.unpacked, task.node = task.node, packed
+    worker.splitter.rank_matrix.pack(packed)
+    while stack.n > n_below:
         step(worker, stack)
     free_node(worker.unpacked)
     worker.unpacked = NULL
@@ -91,7 +100,7 @@ cdef int advance(Worker worker, Tasks stack) except -1 nogil:
 
 
 cdef inline int step(Worker worker, Tasks stack) except -1 nogil:
-    """Split the task on top, and leave its lighter half on top in its place."""
+    """Finish the task on top as a leaf, or replace it by its two halves with the lighter on top."""
     worker.current = stack.pop()
     if worker.current.split == NULL:
         worker.find_split(&worker.current)
@@ -142,6 +151,25 @@ cdef int enqueue(BestFirst self, Task* task, Tasks heap) except -1 nogil:
         task.priority = priority_of(task.split.gain, task.tree_node.weight * task.tree_node.impurity)
         heap.insert(task)
     return 0
+
+
+def best_first_splits(tree, Py_ssize_t max_leaves):
+    """The nodes of a finished tree that `BestFirst` would have split."""
+    cdef Tasks heap = Tasks()
+    cdef Task task
+    task.node = NULL
+    by_arrival, chosen = [], []
+    while len(chosen) + 1 < max_leaves:
+        for node in tree.children(chosen[len(chosen) - 1]) if chosen else [0]:
+            if not tree.is_leaf[node]:
+                gain, weight, impurity = tree.nodes[["gain", "weight", "impurity"]][node].tolist()
+                task.priority, task.arrival = priority_of(gain, weight * impurity), len(by_arrival)
+                by_arrival.append(node)
+                heap.insert(&task)
+        if heap.n == 0:
+            break
+        chosen.append(by_arrival[heap.pop_first().arrival])
+    return chosen
 
 
 cdef inline bint is_ahead(const Task* task, const Task* other) noexcept nogil:

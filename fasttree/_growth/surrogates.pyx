@@ -141,7 +141,9 @@ cdef Py_ssize_t rank_columns(
     Py_ssize_t most,
 ) except -1 nogil:
     """List the `most` best other columns that agree with more than `to_beat`, and return how many."""
-    cdef NodeSearch search = NodeSearch(node, &self.stats, node.n_segments, 0, 1, 1, -INFINITY, INFINITY, INFINITY)
+    cdef NodeSearch search = NodeSearch(
+        node, &self.stats, node.n_segments, 0, 1, 1, -INFINITY, INFINITY, INFINITY
+    )
     cdef Py_ssize_t i, place, column, n_kept = 0
     cdef Contender contender
     self.scanner.start(&search)

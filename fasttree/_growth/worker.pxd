@@ -55,7 +55,9 @@ cdef class Worker:
     cdef int measure(self, const Node* node) except -1 nogil
     cdef int find_split(self, Task* task) except -1 nogil
     cdef int partition(self) except -1 nogil
-    cdef int copy_left(self, const Node* node, const uint8_t* sides, bint weighted, Node** result) except -1 nogil
+    cdef int copy_left(
+        self, const Node* node, const uint8_t* sides, bint weighted, Node** result
+    ) except -1 nogil
     cdef int split_by(
         self, const Node* node, const uint8_t* sides, int32_t depth, Node** left, Node** right
     ) except -1 nogil

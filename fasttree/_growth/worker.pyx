@@ -95,7 +95,10 @@ cdef class Worker:
         tree_node.impurity = impurity_of(stats)
         if tree_node.split != NULL:  # The split was forced.
             task.split = tree_node.split
-        elif task.node.n_segments and may_split(self, task.node, task.depth) and may_survive_pruning(params, stats):
+        elif (
+            task.node.n_segments and may_split(self, task.node, task.depth)
+            and may_survive_pruning(params, stats)
+        ):
             if not evaluate_features(self, task):
                 sort_node(self, task)
                 evaluate_features(self, task)
@@ -121,7 +124,9 @@ cdef class Worker:
         task.node = NULL
         return 0
 
-    cdef int copy_left(self, const Node* node, const uint8_t* sides, bint weighted, Node** result) except -1 nogil:
+    cdef int copy_left(
+        self, const Node* node, const uint8_t* sides, bint weighted, Node** result
+    ) except -1 nogil:
         """Copy the rows that `sides` marks LEFT into a node of their own."""
         self.moving.parent = node
         self.partitioner.copy_rows(&self.moving, sides, LEFT, LEFT, weighted)
@@ -199,12 +204,13 @@ cdef inline bint may_split(Worker self, const Node* node, int32_t depth) noexcep
 
 cdef inline int evaluate_features(Worker self, const Task* task) except -1 nogil:
     """Search the node last measured. False if it had better be sorted first."""
-    self.splitter.start(task.node, &self.summary.stats, task.node.n_segments, task.seed, task.lower, task.upper)
-    return self.splitter.evaluate_features(-INFINITY, max_refinement(self.context, task.node, task.depth))
+    cdef const Node* node = task.node
+    self.splitter.start(node, &self.summary.stats, node.n_segments, task.seed, task.lower, task.upper)
+    return self.splitter.evaluate_features(-INFINITY, max_refinement(self.context, node, task.depth))
 
 
 cdef int sort_node(Worker self, Task* task) except -1 nogil:
-    """Give a node of shared codes segments of its own. Its rows keep their ids, so its summary still holds."""
+    """Give a node of shared codes segments of its own. Its rows keep their ids, so its summary holds."""
     cdef Py_ssize_t i, n_segments = task.node.n_segments
     count_use(self.context, SORT_SUBTREES)
     self.moving.parent, self.moving.left = task.node, with_own_cells(task.node, self.context.columns)
@@ -225,7 +231,8 @@ cdef int sort_on_thread(void* worker, int thread, Py_ssize_t index) except -1 no
 
 cdef inline int sort_segment(Worker self, Splitter splitter, Py_ssize_t index) except -1 nogil:
     return finish_segment(
-        self.moving.left, self.moving.parent, index, self.context.columns, (<CodeScanner>splitter.scanner).encoder
+        self.moving.left, self.moving.parent, index, self.context.columns,
+        (<CodeScanner>splitter.scanner).encoder,
     )
 
 
@@ -252,7 +259,9 @@ cdef int make_halves(Worker self, uint8_t* sides) except -1 nogil:
     self.halves[0], self.halves[1] = half_of(task, task.first, middle), half_of(task, middle, task.stop)
     if node.codes != NULL:
         codes = (<CodeScanner>self.splitter.scanner).gathered(node, split.condition.feature)
-    cdef Halves halves = Halves(self.halves[0].first, self.halves[0].stop, self.halves[1].first, self.halves[1].stop)
+    cdef Halves halves = Halves(
+        self.halves[0].first, self.halves[0].stop, self.halves[1].first, self.halves[1].stop
+    )
     cdef bint some_unknown = mark_sides(node, split, halves, columns, codes, sides)
     if some_unknown and split.missing == DIVIDE:
         return divide_rows(self, sides)
@@ -391,7 +400,10 @@ cdef int move_segments(Worker self) except -1 nogil:
     cdef SegmentJob job
     if parent.codes != NULL:  # Shared segments stay where they are.
         if parent.histograms != NULL and self.moving.right != NULL:
-            hand_down(self.context, self.targets, <Node*>parent, self.moving.left, self.moving.right, self.helpers is not None)
+            hand_down(
+                self.context, self.targets, <Node*>parent, self.moving.left, self.moving.right,
+                self.helpers is not None,
+            )
         return 0
     if self.moving.left.n_segments == 0 and (self.moving.right == NULL or self.moving.right.n_segments == 0):
         return 0

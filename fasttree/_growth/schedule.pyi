@@ -1,0 +1,3 @@
+from .._model.tree import Tree
+
+def best_first_splits(tree: Tree, max_leaves: int) -> list[int]: ...
