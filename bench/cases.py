@@ -105,6 +105,15 @@ MANUAL = {
             versus_sklearn("sparse-full", call(inputs.sparse, rows=20_000, features=10_000)),
         ],
     ),
+    "draws": Group(
+        "Two more draws of the headline table",
+        "scikit-learn",
+        [
+            versus_sklearn(f"dense-{name}-seed-{seed}", dense(seed=seed), max_depth=depth)
+            for name, depth in [("10", 10), ("full", None)]
+            for seed in (1, 2)
+        ],
+    ),
     "portable": Group(
         "Without AVX2", "scikit-learn", [DENSE_10, DENSE, FRIEDMAN, FASHION, FLIGHTS], layout="portable"
     ),

@@ -18,8 +18,10 @@ def _sample(X, y, scale):
     return X.take(rows, axis=0), y.take(rows), None
 
 
-def dense(scale, rows=1_000_000, features=28, classes=2, dtype="float32", weighted=False, missing=0.0):
-    X, y = workloads.dense(_count(rows, scale), features, classes)
+def dense(
+    scale, rows=1_000_000, features=28, classes=2, dtype="float32", weighted=False, missing=0.0, seed=0
+):
+    X, y = workloads.dense(_count(rows, scale), features, classes, seed)
     rng = np.random.default_rng(1)
     if missing:
         X[rng.random(X.shape) < missing] = np.nan

@@ -18,45 +18,49 @@ from table import describe_machine, print_row, seconds, times
 BRIEF = 0.5  # Quick fits are repeated for this many seconds.
 
 
-def real(name):
+def real(_seed, name):
     return as_arrays(*TABLES[name]())
 
 
-def flights():
+def flights(_seed):
     return as_arrays(*workloads.flights())
 
 
-def one_hot_flights():
+def one_hot_flights(_seed):
     import pandas as pd
 
     X, late = (part[:150_000] for part in workloads.flights())
     return pd.get_dummies(X).to_numpy(np.float32), late.to_numpy()
 
 
-def minutes():
+def minutes(seed):
     """The flights, with a made-up delay in minutes that is skewed and often 0."""
-    (X, late), rng = flights(), np.random.default_rng(0)
+    (X, late), rng = flights(seed), np.random.default_rng(seed)
     delay = late * rng.exponential(40, len(late)) + rng.normal(0, 12, len(late))
     return X, delay.round().clip(min=0)
 
 
-def fashion():
+def fashion(_seed):
     X, y = workloads.fashion()
     return X[:20_000], y[:20_000]
 
 
-def dense():
-    return workloads.dense(200_000)
+def dense(seed):
+    return workloads.dense(200_000, seed=seed)
 
 
-def money():
+def money(seed):
     """`dense` as whole amounts, of which a column has hundreds or thousands."""
-    X, y = dense()
+    X, y = dense(seed)
     return (30 * np.exp(X, dtype=float)).round(), y
 
 
-def three_outputs():
-    X, y = workloads.friedman(100_000)
+def friedman(seed, rows):
+    return workloads.friedman(rows, seed=seed)
+
+
+def three_outputs(seed):
+    X, y = friedman(seed, 100_000)
     return X, np.column_stack([y, y * X[:, 5], X[:, 6] + X[:, 7]])
 
 
@@ -86,10 +90,8 @@ CASES = {
     "dense, weighted": case(dense, weighted=True, min_samples_leaf=2),
     "dense, sqrt": case(dense, max_features="sqrt"),
     "dense, random": case(dense, splitter="random"),
-    "friedman, depth 8": case(call(workloads.friedman, rows=200_000), max_depth=8),
-    "friedman, absolute error": case(
-        call(workloads.friedman, rows=50_000), criterion="absolute_error", max_depth=8
-    ),
+    "friedman, depth 8": case(call(friedman, rows=200_000), max_depth=8),
+    "friedman, absolute error": case(call(friedman, rows=50_000), criterion="absolute_error", max_depth=8),
     "friedman, three outputs": case(three_outputs, min_samples_leaf=5),
 }
 PEERS = {  # heading: (learner, the parameters that it can follow)
@@ -99,8 +101,13 @@ PEERS = {  # heading: (learner, the parameters that it can follow)
 
 
 @lru_cache(1)
-def load(data):
-    return data()
+def load(data, seed):
+    return data(seed)
+
+
+def problem(data, weighted, seed=0):
+    X, y = load(data, seed)
+    return X, y, np.random.default_rng(1).uniform(0.1, 1, len(y)) if weighted else None
 
 
 def peer_cells(X, y, weights, parameters):
@@ -114,11 +121,10 @@ def peer_cells(X, y, weights, parameters):
     return cells
 
 
-def run(name, with_peers):
+def run(name, with_peers, seed):
     """A case's ratio to scikit-learn, and its row of the table."""
     data, weighted, parameters = CASES[name]
-    X, y = load(data)
-    weights = np.random.default_rng(1).uniform(0.1, 1, len(y)) if weighted else None
+    X, y, weights = problem(data, weighted, seed)
     ours = time_task(
         learners.fasttree(X, y, weights, random_state=0, **parameters), is_ours=True, brief=BRIEF
     )
@@ -140,6 +146,7 @@ def main():
     )
     parser.add_argument("words", nargs="*", help="run only the cases whose names hold all of these")
     parser.add_argument("--peers", action="store_true", help="add XGBoost and LightGBM where they apply")
+    parser.add_argument("--seed", type=int, default=0, help="draws the tables that are generated")
     arguments = parser.parse_args()
     names = [name for name in CASES if all(word in name for word in arguments.words)]
     if not names:
@@ -148,7 +155,7 @@ def main():
     print(describe_machine(), end="\n\n")
     ratios = []
     for name in names:
-        ratio, row = run(name, arguments.peers)
+        ratio, row = run(name, arguments.peers, arguments.seed)
         print_row(row, with_heading=not ratios)
         ratios.append(ratio)
     mean, least, most = map(times, (geometric_mean(ratios), min(ratios), max(ratios)))

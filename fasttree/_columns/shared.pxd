@@ -29,7 +29,8 @@ cdef class SharedColumns:
     cdef int list_counted_lanes(self) except -1
 
 
-cdef Node* with_own_cells(const Node* node, const ColumnView* columns) except NULL nogil
+cdef Node* with_own_segments(const Node* node) except NULL nogil
+cdef int read_cells(Node* copy, const ColumnView* columns, ThreadPool pool) except -1 nogil
 cdef int finish_segment(
     Node* copy, const Node* node, Py_ssize_t index, const ColumnView* columns, ColumnEncoder encoder
 ) except -1 nogil

@@ -15,7 +15,7 @@ first wide column, and then a whole group for each wide column.
 """
 
 cimport cython
-from libc.stdint cimport int32_t, uint8_t, uint16_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
@@ -88,6 +88,7 @@ cdef class SharedColumns:
         self.sorters = None
         for wide in self.wide:
             place_wide_codes(self, wide)
+            pool.poll()
 
     def __dealloc__(self):
         cdef Py_ssize_t j
@@ -163,15 +164,10 @@ cdef class SharedColumns:
         return 0
 
 
-cdef Node* with_own_cells(const Node* node, const ColumnView* columns) except NULL nogil:
-    """A copy of a node of shared codes, with segments of its own that `finish_segment` must then complete.
-
-    Until then a coarse column holds its cells as float32, and `n_known` says whether any was rounded.
-    """
+cdef Node* with_own_segments(const Node* node) except NULL nogil:
+    """A copy of a node of shared codes, with segments that `read_cells` and `finish_segment` then fill."""
     cdef Node like = node[0]
-    cdef Node* copy
-    cdef Segment* segment
-    cdef Py_ssize_t i, start = 0
+    cdef Py_ssize_t i
     like.codes, like.segments = NULL, <Segment*>allocate(node.n_segments, sizeof(Segment))
     for i in range(node.n_segments):
         like.segments[i] = node.segments[i]
@@ -179,19 +175,27 @@ cdef Node* with_own_cells(const Node* node, const ColumnView* columns) except NU
         if node.segments[i].dictionary.is_coarse:
             like.segments[i].dictionary = NULL
     try:
-        copy = copy_rows_of(&like, False)
+        return copy_rows_of(&like, False)
     finally:
         free(like.segments)
-    while start < node.n:
-        for i in range(node.n_segments):
+
+
+cdef int read_cells(Node* copy, const ColumnView* columns, ThreadPool pool) except -1 nogil:
+    """Give each coarse column its cells as float32, and note in `n_known` whether any was rounded."""
+    cdef Py_ssize_t i, n, start = 0
+    cdef int64_t work_done = 0
+    cdef Segment* segment
+    while start < copy.n:
+        n = min(copy.n - start, <Py_ssize_t>TILE_ROWS)
+        for i in range(copy.n_segments):
             segment = &copy.segments[i]
             if segment.dictionary == NULL:
                 segment.n_known |= round_tile(
-                    &columns[segment.column], node.rows, start, min(node.n - start, <Py_ssize_t>TILE_ROWS),
-                    <float*>segment.data + start,
+                    &columns[segment.column], copy.rows, start, n, <float*>segment.data + start
                 )
-        start += TILE_ROWS
-    return copy
+        check_interrupt(pool, &work_done, n * copy.n_segments)
+        start += n
+    return 0
 
 
 cdef int finish_segment(

@@ -28,11 +28,13 @@ cdef bint mark_sides(
     `codes` is NULL, or has the rows' shared codes in the split's column if those have been gathered already.
     """
     cdef const Segment* segment = find_segment(node, split.condition.feature)
-    cdef const Dictionary* dictionary = NULL if segment == NULL else segment.dictionary
+    cdef const Dictionary* dictionary = NULL
     cdef const ColumnView* column = &columns[split.condition.feature]
     cdef bint is_threshold = split.condition.kind == THRESHOLD
     cdef Py_ssize_t i, n = node.n, n_left = split.position
     cdef uint8_t seen = 0
+    if segment != NULL:
+        dictionary = segment.dictionary
     if dictionary != NULL and (is_threshold or not dictionary.is_coarse):
         if node.codes == NULL:
             codes = <const uint8_t*>segment.data

@@ -12,7 +12,7 @@ from libc.stdlib cimport free
 
 from fasttree._columns.node cimport Node, drop_empty_segments, free_node, view_of
 from fasttree._columns.partition cimport Partition, Partitioner
-from fasttree._columns.shared cimport finish_segment, with_own_cells
+from fasttree._columns.shared cimport finish_segment, read_cells, with_own_segments
 from fasttree._columns.sides cimport Halves, mark_sides
 from fasttree._columns.stats cimport NodeStats, NodeSummary, Targets, impurity_of, is_pure, scalar_sum
 from fasttree._core.arena cimport Count, GrowingNode, NodeArena, children_of, counts_of
@@ -90,6 +90,7 @@ cdef class Worker:
         cdef const NodeStats* stats = &self.summary.stats
         cdef GrowingNode* tree_node = task.tree_node
         cdef const Params* params = &self.context.params
+        self.splitter.scanner.node = NULL  # Another node may now have the address of the one last searched.
         self.measure(task.node)
         tree_node.n_rows, tree_node.weight = task.node.n, stats.sample_weight
         tree_node.impurity = impurity_of(stats)
@@ -213,7 +214,8 @@ cdef int sort_node(Worker self, Task* task) except -1 nogil:
     """Give a node of shared codes segments of its own. Its rows keep their ids, so its summary holds."""
     cdef Py_ssize_t i, n_segments = task.node.n_segments
     count_use(self.context, SORT_SUBTREES)
-    self.moving.parent, self.moving.left = task.node, with_own_cells(task.node, self.context.columns)
+    self.moving.parent, self.moving.left = task.node, with_own_segments(task.node)
+    read_cells(self.moving.left, self.context.columns, self.context.pool)
     if self.helpers is not None and is_worth_threads(self.context, task.node.n, n_segments):
         self.context.pool.run(sort_on_thread, <void*>self, n_segments)
     else:

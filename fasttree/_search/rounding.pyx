@@ -203,7 +203,7 @@ cdef inline Conversion describe_classes(
 cdef inline double entropy_error(
     const NodeStats* stats, const Node* node, const Rounding* rounding, double highest_scale
 ) noexcept nogil:
-    """How far `bound_entropy` may be off, as a share of the node's weight.
+    """How far `entropy_gain` may be off, as a share of the node's weight.
 
     Its polynomial moves the result by 4e-5 at most, since the w total 1 and so do the x_k. Each of its
     2 K + 2 terms, none above 1 in size, carries a few roundings, and w carries K of them. Moving a unit of

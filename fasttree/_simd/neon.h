@@ -4,7 +4,11 @@
 
 #define IS_VECTORIZED 1
 #define KERNEL static
-#define INLINE static inline
+#ifdef _MSC_VER
+#define INLINE static __forceinline
+#else
+#define INLINE static inline __attribute__((always_inline))
+#endif
 
 typedef struct {
     uint32x4_t low, high;

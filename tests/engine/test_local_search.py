@@ -159,6 +159,13 @@ def test_the_size_limits_hold(seed):
     )
 
 
+@pytest.mark.parametrize(("fewest", "n_leaves"), [(20, 2), (21, 1)])
+def test_a_root_with_too_few_rows_is_a_leaf(fewest, n_leaves):
+    X = np.c_[np.arange(20.0)]
+    model = ft.CARTClassifier(search="local", max_depth=2, min_samples_split=fewest).fit(X, X[:, 0] > 7)
+    assert model.get_n_leaves() == n_leaves
+
+
 def test_the_penalty_keeps_noise_with_many_levels_out():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"x": rng.random(2000), "noise": pd.Categorical(rng.integers(0, 150, 2000))})

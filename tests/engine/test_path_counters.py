@@ -14,7 +14,7 @@ from support.paths import PLAIN, SHARED_SWITCHES, SWITCHES, UNSHARED, tuned
 from fasttree import C45Classifier, ID3Classifier
 
 KINDS = {  # the columns on which a path runs, if the usual ones will not do
-    "sort_subtrees": ["tight clusters"] * 3,
+    "sort_subtrees": ["normal"] * 6,
     "widen_columns": ["257 values", "normal"],
 }
 
@@ -22,6 +22,8 @@ KINDS = {  # the columns on which a path runs, if the usual ones will not do
 @cache
 def problem_for(switch, criterion):
     X, score = table(np.random.default_rng(0), 12_000, KINDS.get(switch, ["normal", "normal", "few values"]))
+    if switch == "sort_subtrees":  # The screen can rule out little of pure noise.
+        score = np.random.default_rng(1).permutation(score)
     return X, as_target(score, criterion, 2)
 
 
