@@ -57,7 +57,7 @@ CART_ONLY = {
 
 
 def tune(monkeypatch, tuning):
-    """Unless it is told otherwise, this also lets the few columns of a test's table be shared and screened."""
+    """Unless told otherwise, this also lets the few columns of a test's table be shared and screened."""
     for name, value in {"min_lanes": 1, **tuning}.items():
         monkeypatch.setattr(TUNING, name, value)
 
