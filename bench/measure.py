@@ -55,6 +55,7 @@ class Result(NamedTuple):
     leaves: int | None = None
     accuracy: float | None = None  # on held-out rows
     serial: float | None = None  # processor seconds of the calling thread alone
+    details: dict[str, float] | None = None  # whatever else a benchmark measures
 
 
 @cache

@@ -13,7 +13,23 @@ from typing import NamedTuple
 import fasttree as ft
 
 PAGE = Path(__file__).parent / "reference" / "api.md"
-ESTIMATORS = (ft.CARTClassifier, ft.CARTRegressor, ft.C45Classifier, ft.ID3Classifier)
+TREES = (ft.CARTClassifier, ft.CARTRegressor, ft.C45Classifier, ft.ID3Classifier)
+FORESTS = (
+    ft.RandomForestClassifier,
+    ft.RandomForestRegressor,
+    ft.ExtraTreesClassifier,
+    ft.ExtraTreesRegressor,
+)
+ESTIMATORS = TREES + FORESTS
+TITLES = {
+    TREES: "All four trees",
+    FORESTS: "All four forests",
+    ESTIMATORS: "All the estimators",
+    FORESTS[::2]: "Both forests of classes",
+    FORESTS[1::2]: "Both regression forests",
+    (TREES[0], *TREES[2:], *FORESTS[::2]): "All the classifiers",
+    (TREES[1], *FORESTS[1::2]): "All the regressors",
+}
 FUNCTIONS = [getattr(ft.impurity, name) for name in ft.impurity.__all__]
 
 INTRODUCTION = """\
@@ -29,9 +45,10 @@ pictures, pages and SQL.
 Each argument that takes one of a few strings is typed as a `Literal`, so a type checker rejects a misspelt
 choice.
 
-The estimators' parameters are keyword-only, and "optional" means that the default is None. The estimators
-inherit `get_params`, `set_params` and metadata routing from scikit-learn. A table that they return is a dict
-of equal-length columns that prints as a table. `pandas.DataFrame` and `polars.DataFrame` accept it."""
+The estimators' parameters are keyword-only, except for a forest's `n_estimators`, and "optional" means that
+the default is None. The estimators inherit `get_params`, `set_params` and metadata routing from scikit-learn.
+A table that they return is a dict of equal-length columns that prints as a table. `pandas.DataFrame` and
+`polars.DataFrame` accept it."""
 
 
 class Entry(NamedTuple):
@@ -81,8 +98,8 @@ def by_owners():
 
 
 def title_of(group):
-    if group == ESTIMATORS:
-        return "All four estimators"
+    if group in TITLES:
+        return TITLES[group]
     *others, last = (estimator.__name__ for estimator in group)
     return f"{', '.join(others)} and {last}" if others else last
 

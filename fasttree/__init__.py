@@ -1,4 +1,4 @@
-"""Fast, exact decision trees that take a dataframe as it is.
+"""Fast, exact decision trees and forests that take a dataframe as it is.
 
 These arguments mean the same wherever an estimator, or `load`, takes them.
 
@@ -7,7 +7,7 @@ Parameters
 X : table
     A NumPy array, a list of rows, a pandas, polars or Arrow table, or a SciPy sparse matrix, with its
     strings, dates and missing values as they are. After `fit`, columns are matched by name.
-y : one column, or for CART several
+y : one column, or for CART and forests several
     Each row's label or number. A missing one is an error.
 sample_weight : array or number, optional
     Each row's weight. A row of weight 0 is an absent row.
@@ -21,7 +21,19 @@ from . import impurity
 from ._loading import load
 from .c45 import C45Classifier
 from .cart import CARTClassifier, CARTRegressor
+from .forest import ExtraTreesClassifier, ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
 from .id3 import ID3Classifier
 
 __version__ = "0.1.0"
-__all__ = ["C45Classifier", "CARTClassifier", "CARTRegressor", "ID3Classifier", "impurity", "load"]
+__all__ = [
+    "C45Classifier",
+    "CARTClassifier",
+    "CARTRegressor",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
+    "ID3Classifier",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+    "impurity",
+    "load",
+]

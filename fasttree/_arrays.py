@@ -137,4 +137,6 @@ class TreeArrays:
 
 def _restore(state: Any, estimator: str) -> TreeArrays:
     """Unpickle a `tree_`, with the same checks as for an estimator. Released pickles name this function."""
-    return TreeArrays(load_pickled(state, estimator))
+    model = load_pickled(state, estimator)
+    assert isinstance(model, Model)
+    return TreeArrays(model)

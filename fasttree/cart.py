@@ -6,8 +6,7 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import MultiOutputMixin, RegressorMixin
-from sklearn.metrics import r2_score
+from sklearn.base import MultiOutputMixin
 from sklearn.utils import Bunch, metadata_routing
 
 from ._arrays import TreeArrays
@@ -15,9 +14,8 @@ from ._distributed import is_dask
 from ._estimator.classifier import BaseClassifier
 from ._estimator.fitting import fit_model, unpruned_model
 from ._estimator.one_tree import BaseTree
+from ._estimator.regressor import Regressor, as_targets
 from ._growth.criteria import Loss
-from ._input import read_numbers
-from ._input.targets import clear_absent_rows
 from ._learners.cart_learners import CARTClassificationLearner, CARTRegressionLearner
 from ._learners.options import (
     CARTCriterion,
@@ -28,6 +26,7 @@ from ._learners.options import (
     Search,
     Splitter,
 )
+from ._model.model import Model
 from ._model.output import Risk
 from ._model.predict import predict_estimates
 from ._pruning.cost_complexity import PruningPath
@@ -208,7 +207,7 @@ class CARTClassifier(BaseClassifier, BaseCART):
         return tags
 
 
-class CARTRegressor(RegressorMixin, BaseCART):
+class CARTRegressor(Regressor[Model], BaseCART):
     """CART regression tree (Breiman et al. 1984), with scikit-learn's defaults and rpart's statistics.
 
     Parameters
@@ -266,17 +265,7 @@ class CARTRegressor(RegressorMixin, BaseCART):
         """Each row's estimate, with one column an output if there are several."""
         if is_dask(X):
             return self._map_rows("predict", X)
-        estimates = predict_estimates(*self._open(X))
-        return estimates[:, 0] if estimates.shape[1] == 1 else estimates
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The coefficient of determination of `predict`, as `r2_score` gives it, averaged over outputs."""
-        return self._score(_r2, X, self.predict(X), y, sample_weight)
-
-
-def _r2(y: Any, predicted: np.ndarray, weights: np.ndarray | None) -> float:
-    values = clear_absent_rows(read_numbers(y, len(predicted)), weights)
-    return r2_score(values, predicted, sample_weight=weights)
+        return as_targets(predict_estimates(*self._open(X)))
 
 
 for _estimator in CARTClassifier, CARTRegressor:

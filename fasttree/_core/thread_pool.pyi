@@ -1,8 +1,12 @@
-from collections.abc import Callable
-from typing import Self
+from collections.abc import Callable, Sequence
+from typing import Self, TypeVar
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 class ThreadPool:
     size: int
     def __init__(self, size: int = 1, report: Callable[[int], None] | None = None) -> None: ...
     def __enter__(self) -> Self: ...
+    def map(self, function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]: ...
     def __exit__(self, *_: object) -> None: ...

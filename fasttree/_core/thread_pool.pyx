@@ -107,6 +107,22 @@ cdef class ThreadPool:
             self._join_threads()
             raise
 
+    def map(self, function, items):
+        """The result of `function` for each item, in their order."""
+        results = [None] * len(items)
+
+        def task(position):
+            results[position] = function(items[position])
+            return ()
+
+        if self.size > 1:
+            self.finish(task, range(len(items)))
+            return results
+        for position in range(len(items)):
+            task(position)
+            self.poll()
+        return results
+
     def _start_thread(self):
         thread = Thread(target=self._work, args=(self.tasks, self.outcomes), name="fasttree", daemon=True)
         self.threads.append(thread)

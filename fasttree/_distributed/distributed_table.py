@@ -60,8 +60,10 @@ class DistributedTable:
     ----------
     n_threads : int
         How many tasks can run at once.
+    gather_rows : int
+        How many rows the gather limit holds.
     max_rows : int
-        The most rows that one task may be sent.
+        The most rows of a tree's nodes that one task may be sent.
     """
 
     def __init__(
@@ -84,7 +86,8 @@ class DistributedTable:
         # Whatever the limit, no process is given more than two thirds of the rows at once.
         share = 2 * summary.n_rows // 3
         most = share if len(threads) > 1 else share // min(threads[0], 2)
-        self.max_rows = max(1, min(self.gather_bytes // (summary.row_bytes + _ROW_OVERHEAD), most))
+        self.gather_rows = self.gather_bytes // (summary.row_bytes + _ROW_OVERHEAD)
+        self.max_rows = max(1, min(self.gather_rows, most))
         self._n_batches = len(threads) * max(1, min(*threads, share // self.max_rows))
 
     def reading(self, trees: Iterable[Tree], columns: Iterable[int] = ()) -> "Passes":

@@ -73,7 +73,7 @@ def finish_batch(
     for index, root in roots.items():
         own = [_rows_of(piece, index) for piece in pieces if piece is not None]
         check_unchanged(sum(len(part.target) for part in own) == root.n_rows)
-        rows = _concatenate([part for part in own if len(part.target)])
+        rows = concatenate([part for part in own if len(part.target)])
         dataset = Dataset(
             summary.schema, rows.encoded, rows.target, summary.classes, rows.weights, relative=relative
         )
@@ -108,7 +108,7 @@ def grow_subtree(params: TreeParams, dataset: Dataset) -> Tree:
     return tree_in_target_units(tree, dataset, params.criterion)
 
 
-def _concatenate(parts: list[Partition]) -> Partition:
+def concatenate(parts: list[Partition]) -> Partition:
     tables, target = [part.encoded for part in parts], np.concatenate([part.target for part in parts])
     n_columns, matrices = tables[0].n_columns, [table.matrix for table in tables if table.matrix is not None]
     if len(matrices) == len(tables) and not any(table.columns for table in tables):

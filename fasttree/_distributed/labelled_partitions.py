@@ -7,7 +7,7 @@ from typing import Any
 
 from .._core.table import TableView
 from .._model.known_targets import read_like_training
-from .._model.model import Model
+from .._model.model import Fitted
 from .._model.row_sources import LabelledRows, Sums
 from .partition_rows import (
     check_differences,
@@ -23,7 +23,7 @@ from .strings import explaining_conversion
 class LabelledPartitions:
     """A `RowSource`. Each call of `reduce` is one pass, and only sums leave the workers."""
 
-    def __init__(self, model: Model, owner: str, on_unseen: str, X: Any, y: Any, sample_weight: Any) -> None:
+    def __init__(self, model: Fitted, owner: str, on_unseen: str, X: Any, y: Any, sample_weight: Any) -> None:
         from .passes import Passes  # which imports Dask
 
         self._passes = Passes(partitions(by_rows(X, "X"), y, sample_weight))
@@ -42,7 +42,7 @@ _Part = tuple[Any, Counter[tuple[str, str]]]
 
 
 def _read_labelled(
-    X: Any, y: Any, sample_weight: Any, number: int, model: Model, owner: str, on_unseen: str
+    X: Any, y: Any, sample_weight: Any, number: int, model: Fitted, owner: str, on_unseen: str
 ) -> _Part:
     differences = compare_indexes(X, y, sample_weight)
     with explaining_conversion(X=X, y=y, sample_weight=sample_weight):

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from .._export.shap import ShapValues, shown_columns
+from .._forest.forest_model import Forest
 from .._input.containers import open_table
 from .._input.empty_rows import blank_rows
-from .._model.model import Model
+from .._model.model import Fitted
 from . import is_dask
 from .partitions import by_rows, is_frame
 from .strings import explaining_conversion
@@ -27,7 +28,7 @@ class _Method:
     columns: np.ndarray | None = None
 
 
-def map_rows(function: Callable[[Any], np.ndarray], name: str, model: Model, X: Any) -> Any:
+def map_rows(function: Callable[[Any], np.ndarray], name: str, model: Fitted, X: Any) -> Any:
     """Apply `function`, which is the model's prediction method `name`, to each partition.
 
     An array gives an array, and a frame gives a Series or a DataFrame with its index.
@@ -48,11 +49,17 @@ def _map(method: _Method, X: Any) -> Any:
     return X.map_blocks(_predict, shared, dtype=empty.dtype, meta=empty, **shape)
 
 
-def lazy_shap_values(function: Callable[[Any], Any], model: Model, X: Any) -> ShapValues:
+def lazy_quantiles(function: Callable[..., np.ndarray], levels: np.ndarray, X: Any) -> Any:
+    """Apply `function`, which is the model's `predict_quantiles`, to each partition."""
+    method = _Method(partial(function, quantiles=levels), "quantiles", np.empty((0, len(levels))), levels)
+    return _map(method, X)
+
+
+def lazy_shap_values(function: Callable[[Any], Any], model: Fitted, X: Any) -> ShapValues:
     """Apply `function`, which is the model's `shap_values`, to each partition."""
     X = by_rows(X, "X")
     names, _ = shown_columns(model, open_table(X._meta if is_frame(X) else np.empty((0, X.shape[1])), "X"))
-    shape = (len(names) + 1, model.tree.n_classes or model.n_outputs)
+    shape = (len(names) + 1, model.n_classes or model.n_outputs)
     method = _Method(partial(_side_by_side, function), "shap_values", np.empty((0, shape[0] * shape[1])))
     flat = _map(method, X)
     flat = flat.to_dask_array() if is_frame(flat) else flat
@@ -93,9 +100,11 @@ def _nan_if_blank(rows: Any) -> np.ndarray:
     return np.where(blank_rows(rows), np.nan, 0.0)[:, None].repeat(2, axis=1)
 
 
-def _method_of(function: Callable[[Any], np.ndarray], name: str, model: Model) -> _Method:
+def _method_of(function: Callable[[Any], np.ndarray], name: str, model: Fitted) -> _Method:
     if name == "apply":
-        return _Method(function, name, np.empty(0, np.intp))
+        return _Method(
+            function, name, np.empty((0, len(model.members)) if isinstance(model, Forest) else 0, np.intp)
+        )
     if not model.classes:
         return _Method(function, name, np.empty(0 if model.n_outputs == 1 else (0, model.n_outputs)))
     if model.n_outputs > 1:

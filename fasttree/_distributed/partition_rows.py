@@ -97,6 +97,8 @@ class Partition:
     ----------
     folds : ndarray or None
         The fold that holds each row out, if there are any.
+    first_row : int
+        How many rows the partitions before it have.
     ends : dict
         A cache of the node at which each row ends in each tree that is being grown. See `Router`.
     """
@@ -105,6 +107,7 @@ class Partition:
     target: np.ndarray
     weights: np.ndarray | None
     folds: np.ndarray | None = None
+    first_row: int = 0
     ends: dict[int, tuple[str, np.ndarray]] = field(default_factory=dict)
 
     def __sizeof__(self) -> int:
@@ -113,7 +116,7 @@ class Partition:
         return sum(array.nbytes for array in arrays if array is not None)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _received, (self.encoded, self.target, self.weights, self.folds)
+        return _received, (self.encoded, self.target, self.weights, self.folds, self.first_row)
 
     def present_rows(self) -> np.ndarray:
         """The rows of non-zero weight."""
@@ -123,7 +126,7 @@ class Partition:
 
 
 def _received(
-    encoded: Encoded, target: np.ndarray, weights: np.ndarray | None, folds: np.ndarray | None
+    encoded: Encoded, target: np.ndarray, weights: np.ndarray | None, folds: np.ndarray | None, first_row: int
 ) -> Partition:
     """Arrays from another worker lie wherever the message put them, but the engine needs them aligned."""
     encoded = replace(
@@ -131,7 +134,9 @@ def _received(
         matrix=None if encoded.matrix is None else engine_matrix(encoded.matrix),
         columns={position: engine_array(column) for position, column in encoded.columns.items()},
     )
-    return Partition(encoded, engine_array(target), None if weights is None else engine_array(weights), folds)
+    return Partition(
+        encoded, engine_array(target), None if weights is None else engine_array(weights), folds, first_row
+    )
 
 
 def read_partition(
@@ -163,5 +168,6 @@ def read_partition(
         target = clear_absent_rows(read_numbers(y, n_rows), weights) / summary.target_unit
     if weights is not None and summary.row_factors is not None:
         weights *= summary.row_factors[target[:, 0]]
-    held_out_by = None if folds is None else folds.of_rows(sum(summary.lengths[:number]), n_rows)
-    return Partition(encoded, target, weights, held_out_by)
+    first_row = sum(summary.lengths[:number])
+    held_out_by = None if folds is None else folds.of_rows(first_row, n_rows)
+    return Partition(encoded, target, weights, held_out_by, first_row)

@@ -1,31 +1,35 @@
-"""What any estimator has: parameters, a fitted model, the reading of rows for it, pickling and `save`."""
+"""What any estimator has: parameters, a fitted model, the reading of rows for it, pickling and exports."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import metadata_routing
+from sklearn.utils import Bunch
 
 from .._core.arguments import N_JOBS, check
 from .._core.table import TableView
 from .._distributed import is_dask
 from .._distributed.labelled_partitions import LabelledPartitions
-from .._distributed.lazy import computed, map_rows
+from .._distributed.lazy import computed, lazy_shap_values, map_rows
+from .._export.shap import shap_values
+from .._forest.forest_model import Forest
 from .._input.empty_rows import open_labelled
-from .._learners.learner import Learner
 from .._model.growing import count_threads
 from .._model.known_targets import read_like_training
 from .._model.model import Model
 from .._model.row_sources import LabelledRows, RowSource
 from .._storage import dump_pickled, load_pickled, migrate_parameters, write_file
 
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
 _PICKLED = "fasttree_state"  # the key of the model's state among a pickle's attributes
-_MIN_PARALLEL_ROWS = 50_000  # Fewer rows are not worth starting threads for.
+M = TypeVar("M", Model, Forest)
 
 
 @cache
@@ -33,16 +37,16 @@ def _defaults(public_class: type) -> list[tuple[str, Any]]:
     return sorted(vars(public_class()).items())
 
 
-class Estimator(BaseEstimator):
-    """An estimator holds its parameters and, once it is fitted, one immutable `Model`.
+class Estimator(BaseEstimator, Generic[M]):
+    """An estimator holds its parameters and, once it is fitted, one immutable `Model` or `Forest`.
 
     `fit` sets the model last, so a failed fit changes nothing. Another thread may fit again at any time, so
     every method reads the model only once.
     """
 
-    __metadata_request__predict: ClassVar = {"check_input": metadata_routing.UNUSED}
-    _learner_class: ClassVar[type[Learner]]  # Only the four public classes set this.
-    _model: Model
+    _learner_class: ClassVar[Any]  # Only the public classes set this.
+    _min_parallel_rows: ClassVar = 50_000  # Fewer rows are not worth starting threads for.
+    _model: M
 
     def _store(self, arguments: Mapping[str, Any]) -> None:
         """Store a constructor's arguments unchanged, as scikit-learn requires."""
@@ -50,50 +54,48 @@ class Estimator(BaseEstimator):
 
     @classmethod
     def _public_class(cls) -> Any:
-        """Which of the four estimators this is, or extends."""
+        """Which of the public estimators this is, or extends."""
         return next(base for base in cls.__mro__ if "_learner_class" in vars(base))
 
     def _parameters(self) -> dict[str, Any]:
         """The public class's parameters. A subclass's `get_params` may have more, or fewer."""
         return {name: getattr(self, name, default) for name, default in _defaults(self._public_class())}
 
-    def _learner(self) -> Learner:
+    def _learner(self) -> Any:
         """Validate the parameters, and make a learner of them."""
         return self._learner_class(type(self).__name__, self._parameters())
 
     @property
-    def _fitted(self) -> Model:
+    def _fitted(self) -> M:
         try:
             return self._model
         except AttributeError:
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.") from None
 
-    def _with(self, model: Model) -> Self:
+    def _with(self, model: M) -> Self:
         """An estimator with the same parameters and another model."""
         other = type(self).__new__(type(self))
         other.__dict__.update(vars(self), _model=model)
         return other
 
-    def _open(self, X: Any, model: Model | None = None) -> tuple[Model, TableView, int]:
+    def _open(self, X: Any, model: M | None = None) -> tuple[M, TableView, int]:
         """The model, `X` encoded for it, and the number of threads to predict with."""
         model = model or self._fitted
         table = TableView(model.encode(X, self.on_unseen, type(self).__name__), model.schema.n_levels)
-        return model, table, 1 if table.n_rows < _MIN_PARALLEL_ROWS else self._count_threads()
+        return model, table, 1 if table.n_rows < self._min_parallel_rows else self._count_threads()
 
     def _count_threads(self) -> int:
         check("n_jobs", self.n_jobs, N_JOBS, type(self).__name__)
         return count_threads(self.n_jobs)
 
-    def _open_labelled(self, model: Model, X: Any, y: Any, sample_weight: Any) -> RowSource:
+    def _open_labelled(self, model: M, X: Any, y: Any, sample_weight: Any) -> RowSource:
         """Rows with their targets and weights, in memory or in Dask collections."""
         if is_dask(X):
             return LabelledPartitions(model, type(self).__name__, self.on_unseen, X, y, sample_weight)
         _, table, n_threads = self._open(X, model)
         return LabelledRows(table, *read_like_training(model, table.n_rows, y, sample_weight, X), n_threads)
 
-    def _open_optional(
-        self, owner: str, model: Model, X: Any, y: Any, sample_weight: Any
-    ) -> RowSource | None:
+    def _open_optional(self, owner: str, model: M, X: Any, y: Any, sample_weight: Any) -> RowSource | None:
         if X is None and y is None and sample_weight is None:
             return None
         if X is None or y is None:
@@ -140,7 +142,7 @@ class Estimator(BaseEstimator):
     @property
     def n_features_in_(self) -> int:
         """The number of columns in training."""
-        return self._fitted.tree.n_columns
+        return self._fitted.n_columns
 
     @property
     def feature_names_in_(self) -> NDArray[np.object_]:
@@ -161,8 +163,44 @@ class Estimator(BaseEstimator):
         """The number of columns of `y`."""
         return self._fitted.n_outputs
 
+    def shap_values(self, X: Any) -> Bunch:
+        """Exact path-dependent Shapley values, with one for each column of `X`, in its order.
+
+        Returns
+        -------
+        Bunch
+            `values` is rows x columns, with a further axis for the classes or for several outputs. A row's
+            sum over the columns, plus its `base_values`, is its `predict_proba`, or a regressor's `predict`.
+            With `data` and `feature_names`, they are what `shap.Explanation(**result)` takes. For a Dask
+            collection the arrays are lazy Dask Arrays.
+        """
+        if is_dask(X):
+            model = self._fitted
+            return lazy_shap_values(self._with(model).shap_values, model, X)
+        model, table, _ = self._open(X)
+        return shap_values(model, X, table, self._count_threads())
+
+    def to_onnx(self) -> "ModelProto":
+        """An `onnx.ModelProto` that answers as `predict` and `predict_proba` do, in double precision.
+
+        It has an input of shape `[N]` for each training column, by the column's name: strings for text
+        levels, and otherwise doubles. NaN is missing, as is any level that training did not see. Dates,
+        times and durations are microseconds. The outputs are `prediction` and, for classes, `proba`.
+
+        A column that no split tests is optional, or has no input if the table had over 10,000
+        columns and no names. A name that is empty or an output's gets underscores until it is free.
+        """
+        model = self._fitted
+        try:
+            from .._export.onnx import to_onnx
+        except ImportError as error:
+            raise ImportError(
+                'to_onnx needs onnx. In the clone of fasttree, run: pip install ".[onnx]".'
+            ) from error
+        return to_onnx(model)
+
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as versioned JSON, for `fasttree.load`.
+        """Write the model for `fasttree.load`: a tree as versioned JSON, and a forest as JSON with arrays.
 
         The file is replaced in one step, so a reader sees the old model or the new one, and a failure
         leaves the old. A splitter or a RandomState among the parameters is recorded by description only,

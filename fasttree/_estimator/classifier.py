@@ -1,4 +1,4 @@
-"""The methods that the classifiers add to `BaseTree`."""
+"""The methods of any classifier, and those of a classification tree."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -14,14 +14,14 @@ from .._core.arguments import PROBABILITY, check
 from .._distributed import is_dask
 from .._editing.simple_edits import with_cutoff
 from .._input.labels import Classes, labels_agree
+from .._model.model import Fitted, Model
 from .._model.predict import predict_answers, predict_estimates, predict_labels
+from .base import Estimator, M
 from .fitting import fit_model
 from .one_tree import BaseTree
 
 
-class BaseClassifier(ClassifierMixin, BaseTree):
-    __metadata_request__predict_proba: ClassVar = {"check_input": metadata_routing.UNUSED}
-
+class Classifier(ClassifierMixin, Estimator[M]):
     @property
     def classes_(self) -> NDArray[Any]:
         """The sorted labels seen; a list of them if there are several outputs."""
@@ -32,6 +32,21 @@ class BaseClassifier(ClassifierMixin, BaseTree):
         """The number of labels seen; an array of them if there are several outputs."""
         sizes = np.array([len(classes.labels) for classes in self._fitted.classes], np.intp)
         return sizes[0] if len(sizes) == 1 else sizes
+
+    def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
+        """The natural logarithm of `predict_proba`; -inf for a class that a leaf does not hold."""
+        proba = self.predict_proba(X)
+        with np.errstate(divide="ignore"):
+            return _one_or_list(list(map(np.log, proba if isinstance(proba, list) else [proba])))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy: the weighted share of rows in which `predict` gets every output right."""
+        accuracy, y = partial(_accuracy, self._fitted.classes), y.toarray() if sparse.issparse(y) else y
+        return self._score(accuracy, X, self.predict(X), y, sample_weight)
+
+
+class BaseClassifier(Classifier[Model], BaseTree):
+    __metadata_request__predict_proba: ClassVar = {"check_input": metadata_routing.UNUSED}
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
         """Each row's most probable class, or under `costs` its cheapest, with a column for each output.
@@ -44,33 +59,14 @@ class BaseClassifier(ClassifierMixin, BaseTree):
         model, table, n_threads = self._open(X)
         if (answers := predict_answers(model, table, n_threads)) is not None:
             return answers
-        codes, outputs = predict_labels(model, table, n_threads), model.classes
-        if len(outputs) == 1:
-            return outputs[0].labels.take(codes[:, 0])
-        columns = [classes.labels[codes[:, i]] for i, classes in enumerate(outputs)]
-        alike = len({column.dtype.kind for column in columns}) == 1
-        return np.stack(columns if alike else [column.astype(object) for column in columns], axis=1)
+        return as_labels(model, predict_labels(model, table, n_threads))
 
     def predict_proba(self, X: Any, check_input: bool = True) -> NDArray[np.float64]:
         """Each row's class probabilities in the order of `classes_`; a list if there are several outputs."""
         if is_dask(X):
             return self._map_rows("predict_proba", X)
         model, table, n_threads = self._open(X)
-        probabilities = predict_estimates(model, table, n_threads)
-        return _one_or_list(
-            [np.ascontiguousarray(probabilities[:, part]) for part in model.probabilities.label_ranges]
-        )
-
-    def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
-        """The natural logarithm of `predict_proba`; -inf for a class that a leaf does not hold."""
-        proba = self.predict_proba(X)
-        with np.errstate(divide="ignore"):
-            return _one_or_list(list(map(np.log, proba if isinstance(proba, list) else [proba])))
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy: the weighted share of rows in which `predict` gets every output right."""
-        accuracy, y = partial(_accuracy, self._fitted.classes), y.toarray() if sparse.issparse(y) else y
-        return self._score(accuracy, X, self.predict(X), y, sample_weight)
+        return by_output(model, predict_estimates(model, table, n_threads))
 
     def with_cutoff(self, cutoff: float, *, pos_label: Any) -> Self:
         """A model of two classes that predicts `pos_label` wherever its probability is at least `cutoff`.
@@ -93,6 +89,22 @@ class QuinlanClassifier(BaseClassifier):
         """Grow the tree, prune it, and return the estimator. `X` may be a Dask collection."""
         self._model = fit_model(self._learner(), X, y, sample_weight)
         return self
+
+
+def as_labels(model: Fitted, codes: np.ndarray) -> np.ndarray:
+    """What `predict` gives for rows x outputs of positions in `classes_`."""
+    outputs = model.classes
+    if len(outputs) == 1:
+        return outputs[0].labels.take(codes[:, 0])
+    columns = [classes.labels[codes[:, i]] for i, classes in enumerate(outputs)]
+    alike = len({column.dtype.kind for column in columns}) == 1
+    return np.stack(columns if alike else [column.astype(object) for column in columns], axis=1)
+
+
+def by_output(model: Fitted, probabilities: np.ndarray) -> Any:
+    """What `predict_proba` gives for the probabilities of all the outputs' classes."""
+    ranges = model.probabilities.label_ranges
+    return _one_or_list([np.ascontiguousarray(probabilities[:, part]) for part in ranges])
 
 
 def _accuracy(classes: Sequence[Classes], y: Any, predicted: np.ndarray, weights: np.ndarray | None) -> float:

@@ -2,12 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .._distributed import is_dask
 from .._distributed.dask_grower import open_on_dask
+from .._distributed.gathered_samples import fit_on_dask
+from .._forest.forest_learner import ForestLearner
+from .._forest.forest_model import Forest
 from .._growth.dataset import Dataset
 from .._input import read_groups, read_numbers
 from .._input.empty_rows import open_labelled
@@ -30,6 +35,20 @@ def fit_model(learner: Learner, X: Any, y: Any, sample_weight: Any, groups: Any 
     learner.check_options()
     with (open_on_dask if is_dask(X) else _open_in_memory)(learner, X, y, sample_weight, groups) as grower:
         return learner.fit(grower).with_history(target_name=target_name(y))
+
+
+def fit_forest(learner: ForestLearner, fitted: Forest | None, X: Any, y: Any, sample_weight: Any) -> Forest:
+    """`fitted` is what the estimator has now, to which a warm start adds."""
+    earlier = learner.earlier(fitted)
+    if is_dask(X):
+        forest = fit_on_dask(learner, earlier, X, y, sample_weight)
+    else:
+        read = learner.trees.read if earlier is None else partial(learner.trees.read_for_model, earlier)
+        dataset = read(X, y, sample_weight)
+        if learner.trees.compares_losses(dataset):
+            _checked_weights(dataset, X, y, sample_weight)
+        forest = learner.fit(dataset, earlier)
+    return replace(forest, history=replace(forest.history, target_name=target_name(y)))
 
 
 def unpruned_model(learner: Learner, X: Any, y: Any, sample_weight: Any) -> Model:

@@ -2,22 +2,20 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn import get_config
-from sklearn.utils import Bunch
+from sklearn.utils import metadata_routing
 
 from .._core.arguments import NONE, Accepted, check, instance, number, one_of, whole
 from .._distributed import is_dask
-from .._distributed.lazy import lazy_shap_values
 from .._editing import simple_edits as edits
 from .._editing.forcing import force_split
 from .._editing.reestimating import reestimated
 from .._export.scikit import to_sklearn
-from .._export.shap import shap_values
 from .._export.sql import DIALECTS, DialectName, SQLOutput, to_sql
 from .._learners.quinlan_learners import QuinlanLearner
 from .._model.growing import open_pool
@@ -44,7 +42,6 @@ from .displaying import ShowMissing, read_display
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from onnx import ModelProto
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 _NAME = Accepted(
@@ -53,8 +50,10 @@ _NAME = Accepted(
 )
 
 
-class BaseTree(Estimator):
-    """The base class of the four estimators."""
+class BaseTree(Estimator[Model]):
+    """The base class of the four estimators of one tree."""
+
+    __metadata_request__predict: ClassVar = {"check_input": metadata_routing.UNUSED}
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
@@ -244,23 +243,6 @@ class BaseTree(Estimator):
         model, table, n_threads = self._open(X)
         steps = explain(model, table, n_threads, read_display("explain", model, locals(), table))
         return _noting_class_weight(steps, model, "The estimates include")
-
-    def shap_values(self, X: Any) -> Bunch:
-        """Exact path-dependent Shapley values, with one for each column of `X`, in its order.
-
-        Returns
-        -------
-        Bunch
-            `values` is rows x columns, with a further axis for the classes or for several outputs. A row's
-            sum over the columns, plus its `base_values`, is its `predict_proba`, or a regressor's `predict`.
-            With `data` and `feature_names`, they are what `shap.Explanation(**result)` takes. For a Dask
-            collection the arrays are lazy Dask Arrays.
-        """
-        if is_dask(X):
-            model = self._fitted
-            return lazy_shap_values(self._with(model).shap_values, model, X)
-        model, table, _ = self._open(X)
-        return shap_values(model, X, table, self._count_threads())
 
     def plot(
         self,
@@ -537,25 +519,6 @@ class BaseTree(Estimator):
             raise ValueError(f"output is {output!r}. Name each output once.")
         check("prefix", prefix, Accepted("a string", lambda value: isinstance(value, str)), "to_sql")
         return to_sql(model, parts, DIALECTS[dialect], outputs, prefix, self.on_unseen)
-
-    def to_onnx(self) -> "ModelProto":
-        """An `onnx.ModelProto` that answers as `predict` and `predict_proba` do, in double precision.
-
-        It has an input of shape `[N]` for each training column, by the column's name: strings for text
-        levels, and otherwise doubles. NaN is missing, as is any level that training did not see. Dates,
-        times and durations are microseconds. The outputs are `prediction` and, for classes, `proba`.
-
-        A column that the tree does not test is optional, or has no input if the table had over 10,000
-        columns and no names. A name that is empty or an output's gets underscores until it is free.
-        """
-        model = self._fitted
-        try:
-            from .._export.onnx import to_onnx
-        except ImportError as error:
-            raise ImportError(
-                'to_onnx needs onnx. In the clone of fasttree, run: pip install ".[onnx]".'
-            ) from error
-        return to_onnx(model)
 
     def to_sklearn(self) -> "DecisionTreeClassifier | DecisionTreeRegressor":
         """A fitted `DecisionTreeClassifier` or `DecisionTreeRegressor` with the same nodes and predictions.

@@ -8,11 +8,12 @@ from scipy import sparse
 from sklearn.utils import Bunch
 
 from .._core.table import TableView
+from .._forest.forest_model import Forest
 from .._input import Feature
 from .._input.containers import InputTable, open_features
 from .._input.numeric import to_numbers
 from .._input.parsing import parse_like
-from .._model.model import Model
+from .._model.model import Fitted, Model
 from .._model.shapley import Explainer
 from .._model.tree import Tree
 
@@ -26,12 +27,15 @@ class ShapValues(Bunch):
         return self["values"]
 
 
-def shap_values(model: Model, X: Any, table: TableView, n_threads: int) -> Bunch:
+def shap_values(model: Model | Forest, X: Any, table: TableView, n_threads: int) -> Bunch:
     """The values for the columns of `X`, in its order. `table` is `X` as it is encoded for the model."""
     given = open_features(X, keys_optional=True)
     names, positions = shown_columns(model, given)
-    values, base_values = _in_training_order(model, table, n_threads)
-    if positions != list(range(model.tree.n_columns)):
+    if isinstance(model, Forest):
+        values, base_values = _mean_over_trees(model, table, n_threads)
+    else:
+        values, base_values = _in_training_order(model, table, n_threads)
+    if positions != list(range(model.n_columns)):
         values = values[:, positions]
         values[:, np.less(positions, 0)] = 0
     features = [None if position < 0 else model.schema.features[position] for position in positions]
@@ -40,7 +44,7 @@ def shap_values(model: Model, X: Any, table: TableView, n_threads: int) -> Bunch
     )
 
 
-def shown_columns(model: Model, given: InputTable) -> tuple[list[str], list[int]]:
+def shown_columns(model: Fitted, given: InputTable) -> tuple[list[str], list[int]]:
     """The name of each column of the result, and its position in training or -1.
 
     They are those of the table, and then any tested ones that dicts leave out.
@@ -48,7 +52,7 @@ def shown_columns(model: Model, given: InputTable) -> tuple[list[str], list[int]
     sources, features = model.schema.sources_in(given), model.schema.features
     position_of = {source: position for position, source in sources.items()}
     positions = [position_of.get(source, -1) for source in range(given.n_columns)]
-    positions += sorted(model.tree.tested_columns - sources.keys())
+    positions += sorted(model.tested_columns - sources.keys())
     names = [
         given.name(j) if position < 0 else features[position].name for j, position in enumerate(positions)
     ]
@@ -70,6 +74,15 @@ def _data(given: InputTable, features: list[Feature | None]) -> np.ndarray:
                 np.append(column.values, "missing")[column.codes] if is_text else to_numbers(column)
             )
     return np.column_stack(columns) if columns else np.empty((given.n_rows, 0))
+
+
+def _mean_over_trees(forest: Forest, table: TableView, n_threads: int) -> tuple[np.ndarray, np.ndarray]:
+    by_tree = (_in_training_order(model, table, n_threads) for model in forest.models())
+    values, base_values = next(by_tree)
+    for more_values, more_base_values in by_tree:
+        values += more_values
+        base_values += more_base_values
+    return values / len(forest.members), base_values / len(forest.members)
 
 
 def _in_training_order(model: Model, table: TableView, n_threads: int) -> tuple[np.ndarray, np.ndarray]:

@@ -14,7 +14,13 @@ class Builder:
     def __init__(self, dataset: Dataset, params: TreeParams, pool: ThreadPool) -> None: ...
     def gaps(self) -> frozenset[int]: ...
     def grow(
-        self, params: TreeParams, counts: NDArray[np.uint32] | None = None, for_scoring: bool = False
+        self,
+        params: TreeParams,
+        counts: NDArray[np.uint32] | None = None,
+        for_scoring: bool = False,
+        *,
+        factors: np.ndarray | None = None,
+        alone: bool = False,
     ) -> _Arrays: ...
     def local_search(
         self, params: TreeParams, counts: NDArray[np.uint32] | None = None, **objective: Any

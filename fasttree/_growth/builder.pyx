@@ -79,7 +79,9 @@ cdef class Builder:
         root.segments, root.n_segments = self.shared.segments, self.shared.n_segments
         return root
 
-    cdef int take_sample(self, Worker worker, const uint32_t[::1] counts) except -1:
+    cdef int take_sample(
+        self, Worker worker, const uint32_t[::1] counts, const double[::1] factors
+    ) except -1:
         """Give the worker's `current` task a node of its own, with these counts or with None all the rows."""
         cdef Node root = self.root()
         cdef uint8_t[::1] sides = None if counts is None else np.empty(root.n, np.uint8)
@@ -89,12 +91,14 @@ cdef class Builder:
         cdef Node* node
         if counts is not None and len(counts) != self.table.n_rows:
             raise ValueError(f"There are {len(counts)} counts for {self.table.n_rows} rows.")
+        if factors is not None and len(factors) != self.table.n_rows:
+            raise ValueError(f"There are {len(factors)} factors for {self.table.n_rows} rows.")
         with nogil:
             for i in range(0 if counts is None else root.n):
                 sides[i], most = LEFT if counts[root.rows[i]] else RIGHT, max(most, counts[root.rows[i]])
             if most == 0:
                 raise ValueError("The sample has no row of any weight.")
-            is_weighted = self.weights is not None or most > 1
+            is_weighted = self.weights is not None or most > 1 or factors is not None
             if counts is None:
                 worker.current.node = copy_node(&root, True, is_weighted)
             else:
@@ -103,6 +107,8 @@ cdef class Builder:
             for i in range(node.n if is_weighted else 0):
                 row = node.rows[i]
                 node.weights[i] = self.weight_of(row) * (1 if counts is None else counts[row])
+                if factors is not None:
+                    node.weights[i] *= factors[row]
         return 0
 
     cdef inline double weight_of(self, Py_ssize_t row) noexcept nogil:
@@ -115,23 +121,28 @@ cdef class Builder:
         cdef Node root = self.root()
         return frozenset(np.flatnonzero(find_gaps(&root, self.table)).tolist())
 
-    def grow(self, params, const uint32_t[::1] counts=None, bint for_scoring=False):
+    def grow(
+        self, params, const uint32_t[::1] counts=None, bint for_scoring=False, *,
+        const double[::1] factors=None, bint alone=False,
+    ):
         """Grow a tree, and return its arrays. Without `counts`, it may use up the builder.
 
-        Shared codes are only read, so any number of threads may grow trees on them at once. A tree grown
-        `for_scoring` has only the surrogates that the dataset's own rows could need.
+        With counts, the columns are only read, so any number of threads may each grow a tree `alone`. The
+        rows' weights are then also multiplied by any `factors`. A tree grown `for_scoring` has only the
+        surrogates that the dataset's own rows could need.
         """
         cdef Node all_rows = self.root()
         cdef Presorted presorted = self.presorted
         has_gaps = find_gaps(&all_rows, self.table) if for_scoring and params.missing == SURROGATE else None
-        cdef Growth growth = Growth(self.context_for(params, has_gaps), self.targets, self.rows_per_weight)
+        cdef Context context = self.context_for(params, has_gaps)
+        cdef Growth growth = Growth(context, self.targets, self.rows_per_weight, alone)
         cdef Task* task = &growth.leader.current
         cdef GrowingNode root = blank_node()
         task[0] = Task(NULL, &root, NULL, 0, 0, 0, params.seed, params.lower, params.upper, 0, 0)
         if params.first_split is not None:
             unflatten(params.first_split.nodes, params.first_split.levels, growth.leader.arena, &root)
         if counts is not None or presorted is None:
-            self.take_sample(growth.leader, counts)
+            self.take_sample(growth.leader, counts, factors)
         elif params.max_depth == 0:
             task.node = copy_node(&all_rows, False, False)
         else:
@@ -158,7 +169,7 @@ cdef class Builder:
         if counts is None and self.presorted is not None:
             rows.node = view_of(self.presorted.root)
         else:
-            self.take_sample(worker, counts)
+            self.take_sample(worker, counts, None)
             rows.node, worker.current.node = worker.current.node, NULL
         return rows
 

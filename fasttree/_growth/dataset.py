@@ -100,6 +100,24 @@ class Dataset(DatasetSummary):
         part.n_rows, part.total_weight = len(part.rows), part.weight_of(part.rows)
         return part
 
+    def unweighted(self) -> "Dataset":
+        """A dataset in which each of the same rows weighs 1."""
+        other = copy(self)
+        vars(other).pop("class_weights", None)
+        other.weights, other.weight_unit, other.total_weight = None, 1.0, float(self.n_rows)
+        return other
+
+    def target_as_given(self) -> np.ndarray:
+        return self.target if self.target_unit == 1 else self.target * self.target_unit
+
+    def weights_by_row(self) -> np.ndarray | None:
+        """The weight of each of the table's rows as it was given, or None if all are 1."""
+        if self.weights is None and self.weight_unit == 1 and self.n_rows == self.table.n_rows:
+            return None
+        weights = np.zeros(self.table.n_rows)
+        weights[self.rows] = self.weights_of(self.rows) * self.weight_unit
+        return weights
+
     def weights_of(self, rows: np.ndarray) -> np.ndarray:
         """The weights of some of `self.rows`, in multiples of `weight_unit`."""
         return np.ones(len(rows)) if self.weights is None else self.weights[rows]

@@ -22,11 +22,16 @@ import numpy as np
 
 @cython.final
 cdef class Growth:
-    """The workers of one tree. The leader grows its top, with the help of one more worker for each thread."""
+    """The workers of one tree. The leader grows its top, with the help of one more worker for each thread.
 
-    def __cinit__(self, Context context not None, Targets targets not None, double rows_per_weight):
+    If it is `alone`, the leader grows all of it, and the pool's other threads are free to grow other trees.
+    """
+
+    def __cinit__(
+        self, Context context not None, Targets targets not None, double rows_per_weight, bint alone
+    ):
         arguments = context, targets, rows_per_weight
-        helpers = [Worker(*arguments) for _ in range(context.pool.n_helpers)]
+        helpers = [Worker(*arguments) for _ in range(0 if alone else context.pool.n_helpers)]
         self.context, self.leader, self.idle = context, Worker(*arguments, helpers), SimpleQueue()
         self.arenas = [(<Worker>worker).arena for worker in (self.leader, *helpers)]
         for helper in helpers:
@@ -36,7 +41,9 @@ cdef class Growth:
         """Grow the tree of the leader's `current` task."""
         cdef Tasks stack = Tasks(), subtrees = Tasks()
         cdef Py_ssize_t n_rows = self.leader.current.node.n, n_threads = self.context.pool.size
-        cdef bint is_shared = is_worth_threads(self.context, n_rows, self.context.n_columns)
+        cdef bint is_shared = self.leader.helpers is not None and is_worth_threads(
+            self.context, n_rows, self.context.n_columns
+        )
         cdef Py_ssize_t share = 5 * n_rows // (4 * n_threads)  # one thread's, and a little more
         stack.push(&self.leader.current)
         if self.context.params.max_leaves:

@@ -72,7 +72,7 @@ class CARTLearner(Learner):
             n_declared_classes=summary.n_classes,
         )
         if random_cuts or max_features < len(n_levels):
-            params.seed = int(check_random_state(options.random_state).randint(2**31 - 1))
+            params.seed = engine_seed(options.random_state)
         return self._size_limits(summary).applied(params, summary.n_rows, summary.total_weight)
 
     def _size_limits(self, summary: DatasetSummary) -> SizeLimits:
@@ -231,6 +231,10 @@ class CARTRegressionLearner(CARTLearner):
 
     def _output(self, summary: DatasetSummary) -> Output:
         return Numbers(criterion=self.criterion, n_outputs=summary.n_outputs)
+
+
+def engine_seed(random_state: Any) -> int:
+    return int(check_random_state(random_state).randint(2**31 - 1))
 
 
 def _count_features(limit: float | str | None, n_columns: int) -> int:

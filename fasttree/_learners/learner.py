@@ -15,7 +15,7 @@ from .._input.containers import InputTable, open_features
 from .._input.empty_rows import open_labelled
 from .._model.growing import count_threads, in_target_units
 from .._model.known_targets import read_like_training
-from .._model.model import Model
+from .._model.model import Fitted, Model
 from .._model.output import Output
 from .._model.tree import Tree
 from .grower import Grower
@@ -144,7 +144,7 @@ class Learner(ABC):
     def _read_target(self, y: InputTable, weights: Weights) -> tuple[tuple[Classes, ...], np.ndarray]:
         """Each output's classes, if it has any, and the target as a `Dataset` holds it."""
 
-    def read_for_model(self, model: Model, X: Any, y: Any, sample_weight: Any) -> Dataset:
+    def read_for_model(self, model: Fitted, X: Any, y: Any, sample_weight: Any) -> Dataset:
         """Read rows with a fitted model's columns and classes, and weight them as `read` would."""
         encoded = model.encode(X, self.options.on_unseen, self.name, every_column=True)
         target, weights = read_like_training(model, encoded.n_rows, y, sample_weight, X)

@@ -70,7 +70,7 @@ def grow(
 def estimated(
     tree: Tree, dataset: Dataset, params: TreeParams, keep: np.ndarray | None, *, for_scoring: bool = False
 ) -> Tree:
-    """Give estimates to a tree that the engine has just made of the rows that `keep` marks.
+    """Give estimates to a tree that the engine has just made of the rows that `keep` counts.
 
     The few trees that need more than the engine keeps for each node send those rows down once more.
     """
@@ -83,7 +83,7 @@ def estimated(
     if has_zeros:
         n_positive = np.column_stack([tree.totals(leaves[targets > 0]) for targets in outputs])
         return with_estimates(tree, params, n_positive=n_positive)
-    weights = dataset.weights_of(rows)
+    weights = dataset.weights_of(rows) * (1 if keep is None else keep[rows])
     means = [
         ratio(tree.totals(leaves, weights * targets), tree.totals(leaves, weights)) for targets in outputs
     ]

@@ -7,11 +7,11 @@ import numpy as np
 from .._input import read_known_labels, read_numbers
 from .._input.empty_rows import open_labelled
 from .._input.targets import clear_absent_rows
-from .model import Model
+from .model import Fitted
 
 
 def read_like_training(
-    model: Model, n_rows: int, y: Any, sample_weight: Any, X: Any
+    model: Fitted, n_rows: int, y: Any, sample_weight: Any, X: Any
 ) -> tuple[np.ndarray, np.ndarray]:
     """The targets (rows x outputs) and weights. A class is the tree's label for it, or -1 if it is unseen.
 

@@ -1,8 +1,9 @@
 """Everything that `fit` learns: a tree, the output that makes predictions of it, and a history."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -18,8 +19,68 @@ from .tree import Tree
 View = TypeVar("View")
 
 
+class Fitted(ABC):
+    """What a tree's model and a forest's both have: the columns that they read, and their output."""
+
+    schema: Schema
+    output: Output
+    history: History
+
+    @property
+    @abstractmethod
+    def tested_columns(self) -> frozenset[int]: ...
+
+    def view(self, make: Callable[[Self], View]) -> View:
+        """The result of `make(self)`, which is cached."""
+        views = vars(self).setdefault("_views", {})
+        if make not in views:
+            views[make] = make(self)
+        return views[make]
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.schema.features)
+
+    @property
+    def n_classes(self) -> int:
+        """The number of all the outputs' classes."""
+        return sum(len(output.labels) for output in self.classes)
+
+    @property
+    def criterion(self) -> Criterion:
+        return self.output.criterion
+
+    @property
+    def n_outputs(self) -> int:
+        return self.output.n_outputs
+
+    @property
+    def classes(self) -> tuple[Classes, ...]:
+        """One for each output. It is empty for regression."""
+        return self.output.classes
+
+    @property
+    def probabilities(self) -> Probabilities:
+        """The output of a model that has classes."""
+        assert isinstance(self.output, Probabilities)
+        return self.output
+
+    def encode(self, X: Any, on_unseen: str, owner: str, *, every_column: bool = False) -> Encoded:
+        """Encode the columns of `X` that are tested, or all of them. `owner` is named in messages."""
+        tested = None if every_column else self.tested_columns
+        optional = self.history.gaps or frozenset()
+        return self.schema.encode(X, on_unseen=on_unseen, owner=owner, tested=tested, optional=optional)
+
+    def check_targets(self, targets: np.ndarray, weights: np.ndarray) -> None:
+        """Refuse the targets of `read_like_training` that the model could not have been fitted on."""
+        if self.classes and targets.min() < 0:
+            row = targets.min(axis=1).argmin()
+            raise ValueError(f"y has a label at row {row} that is not in classes_. Drop such rows.")
+        self.criterion.check_targets(targets, weights)
+
+
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(Fitted):
     """A model never changes, so threads may share one. It caches what its output makes of its tree."""
 
     schema: Schema
@@ -54,31 +115,9 @@ class Model:
         """The same tree as a model that is yet to be pruned, and whose risk is its impurity."""
         return replace(self, history=replace(self.history.unpruned(), risk="impurity"))
 
-    def view(self, make: Callable[["Model"], View]) -> View:
-        """The result of `make(self)`, which is cached."""
-        views = vars(self).setdefault("_views", {})
-        if make not in views:
-            views[make] = make(self)
-        return views[make]
-
     @property
-    def criterion(self) -> Criterion:
-        return self.output.criterion
-
-    @property
-    def n_outputs(self) -> int:
-        return self.output.n_outputs
-
-    @property
-    def classes(self) -> tuple[Classes, ...]:
-        """One for each output. It is empty for regression."""
-        return self.output.classes
-
-    @property
-    def probabilities(self) -> Probabilities:
-        """The output of a model that has classes."""
-        assert isinstance(self.output, Probabilities)
-        return self.output
+    def tested_columns(self) -> frozenset[int]:
+        return self.tree.tested_columns
 
     @cached_property
     def ids(self) -> NodeIds:
@@ -93,19 +132,6 @@ class Model:
         """The nodes' training rows, or C4.5's cases."""
         own = self.tree.nodes[nodes]
         return own["weight"].copy() if self.history.counts_cases else own["n_rows"].astype(np.int64)
-
-    def encode(self, X: Any, on_unseen: str, owner: str, *, every_column: bool = False) -> Encoded:
-        """Encode the columns of `X` that the tree tests, or all of them. `owner` is named in messages."""
-        tested = None if every_column else self.tree.tested_columns
-        optional = self.history.gaps or frozenset()
-        return self.schema.encode(X, on_unseen=on_unseen, owner=owner, tested=tested, optional=optional)
-
-    def check_targets(self, targets: np.ndarray, weights: np.ndarray) -> None:
-        """Refuse the targets of `read_like_training` that the model could not have been fitted on."""
-        if self.classes and targets.min() < 0:
-            row = targets.min(axis=1).argmin()
-            raise ValueError(f"y has a label at row {row} that is not in classes_. Drop such rows.")
-        self.criterion.check_targets(targets, weights)
 
     def estimates(self, nodes: Nodes) -> np.ndarray:
         """For a whole row at each node, its estimate of each output, or its class probabilities."""

@@ -19,6 +19,7 @@ class Capabilities(NamedTuple):
     smooths: bool = False
     counts_cases: bool = False
     tie_tolerance: float = TIE_TOLERANCE
+    is_forest: bool = False
 
 
 _IMPURITIES, _LOSSES = criterion_names(for_classes=True), criterion_names(for_classes=False)
@@ -38,5 +39,13 @@ _ALL = (
         tie_tolerance=C45_TIE_TOLERANCE,
     ),
     Capabilities("ID3Classifier", _IMPURITIES, range(1, 2), "level", Kind.MULTIWAY),
+    *(
+        Capabilities(name, _IMPURITIES, range(1, 2**31), is_monotonic=True, is_forest=True)
+        for name in ("RandomForestClassifier", "ExtraTreesClassifier")
+    ),
+    *(
+        Capabilities(name, _LOSSES, range(1), is_forest=True)
+        for name in ("RandomForestRegressor", "ExtraTreesRegressor")
+    ),
 )
 ESTIMATORS = {estimator.name: estimator for estimator in _ALL}

@@ -1,4 +1,4 @@
-"""A saved model's file: strict JSON, replaced in one step."""
+"""A saved model's file: strict JSON, or for a forest an archive of JSON and arrays, replaced in one step."""
 
 import json
 import os
@@ -8,11 +8,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NoReturn, TextIO
+from typing import Any, BinaryIO, NoReturn
 
 import numpy as np
 
+from .._forest.forest_model import Forest
 from .._model.model import Model
+from .archives import ARCHIVE_START, read_archive, write_archive
 from .estimators import ESTIMATORS
 from .migrations import VERSION, migrate, migrate_parameters
 from .parameters import dump_value, load_value
@@ -25,9 +27,9 @@ _encode = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
 
 
 def write_file(
-    path: str | os.PathLike[str], estimator: str, parameters: dict[str, Any], model: Model
+    path: str | os.PathLike[str], estimator: str, parameters: dict[str, Any], model: Model | Forest
 ) -> None:
-    document = {
+    document: dict[str, Any] = {
         "format": _FORMAT,
         "version": VERSION,
         "estimator": estimator,
@@ -35,13 +37,17 @@ def write_file(
         "model": dump_model(model),
     }
     with _replacing(Path(path)) as file:
-        file.writelines(_json_chunks(document, "\n"))
-        file.write("\n")
+        if isinstance(model, Forest):
+            arrays = document["model"].pop("arrays")
+            write_archive(file, b"".join(_json_bytes(document)), arrays)
+        else:
+            file.writelines(_json_bytes(document))
 
 
-def read_file(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any], Model]:
+def read_file(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any], Model | Forest]:
     """The estimator's name, its parameters and its model."""
     name, data = repr(os.fspath(path)), Path(path).read_bytes()
+    data, arrays = read_archive(data, name) if data.startswith(ARCHIVE_START) else (data, None)
     try:
         document = json.loads(data, parse_constant=_refuse)
     except (ValueError, RecursionError) as error:
@@ -55,7 +61,10 @@ def read_file(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any], Model]
     estimator, stored = read_choice(document, "estimator", tuple(ESTIMATORS)), document["parameters"]
     require(type(stored) is dict, "parameters", stored, "an object")
     parameters = {key: load_value(value, f"the parameter {key!r}") for key, value in stored.items()}
-    return estimator, migrate_parameters(parameters), load_model(document["model"], ESTIMATORS[estimator])
+    state = document["model"]
+    if arrays is not None and type(state) is dict:
+        state = state | {"arrays": arrays}
+    return estimator, migrate_parameters(parameters), load_model(state, ESTIMATORS[estimator])
 
 
 def _refuse(constant: str) -> NoReturn:
@@ -63,14 +72,14 @@ def _refuse(constant: str) -> NoReturn:
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[TextIO]:
+def _replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is whole and on the disk."""
     if path.exists() and not path.is_file():
         raise ValueError(f"{str(path)!r} is not a regular file. Give the path of a file to write.")
     target = Path(os.path.realpath(path))  # A symbolic link keeps pointing at the model.
     temporary = target.with_name(f".fasttree-{secrets.token_hex(8)}.tmp")
     try:
-        with open(temporary, "x", encoding="ascii", newline="\n") as file:
+        with open(temporary, "xb") as file:
             if target.exists():
                 _copy_access(target.stat(), temporary)
             yield file
@@ -92,6 +101,11 @@ def _copy_access(old: os.stat_result, temporary: Path) -> None:
         for owner, group in (-1, old.st_gid), (old.st_uid, -1):
             with suppress(OSError):
                 os.chown(temporary, owner, group, follow_symlinks=False)
+
+
+def _json_bytes(document: dict[str, Any]) -> Iterator[bytes]:
+    yield from (chunk.encode("ascii") for chunk in _json_chunks(document, "\n"))
+    yield b"\n"
 
 
 def _json_chunks(value: Any, newline: str) -> Iterator[str]:

@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 
 from .._core.arena import COUNT, LEVEL, NODE, SURROGATE
+from .._forest.forest_model import Forest
 from .._input import Classes, Schema
 from .._model.model import Model
 from .._model.tree import Tree
 from .estimators import ESTIMATORS, Capabilities
 from .migrations import VERSION, migrate
 from .soundness import build_tree
+from .stored_forest import dump_forest, load_forest
 from .stored_history import dump_history, load_history
 from .stored_means import dump_observed, load_observed
 from .stored_output import dump_output, load_output, load_outputs
@@ -33,16 +35,18 @@ _MODEL_KEYS = (
 )
 
 
-def dump_pickled(model: Model) -> dict[str, Any]:
+def dump_pickled(model: Model | Forest) -> dict[str, Any]:
     return {"version": VERSION, "model": dump_model(model)}
 
 
-def load_pickled(state: Any, estimator: str) -> Model:
+def load_pickled(state: Any, estimator: str) -> Model | Forest:
     stored = read_object(migrate(state), "the pickle", ("version", "model"))["model"]
     return load_model(stored, ESTIMATORS[estimator])
 
 
-def dump_model(model: Model) -> dict[str, Any]:
+def dump_model(model: Model | Forest) -> dict[str, Any]:
+    if isinstance(model, Forest):
+        return dump_forest(model)
     tree = model.tree
     return {
         "schema": dump_schema(model.schema),
@@ -57,8 +61,10 @@ def dump_model(model: Model) -> dict[str, Any]:
     }
 
 
-def load_model(state: Any, estimator: Capabilities) -> Model:
+def load_model(state: Any, estimator: Capabilities) -> Model | Forest:
     """Anything that the estimator could not use is a ValueError."""
+    if estimator.is_forest:
+        return load_forest(state, estimator)
     state = read_object(state, "model", _MODEL_KEYS)
     schema, classes = load_schema(state["schema"]), load_outputs(state["classes"], estimator)
     tree = _load_tree(state, schema, classes, estimator)

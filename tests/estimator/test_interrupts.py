@@ -17,7 +17,7 @@ from support.internals import watch_polls
 from support.marks import on_linux
 from support.problems import noise
 
-from fasttree import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
+from fasttree import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier, RandomForestClassifier
 
 pytestmark = [
     on_linux,
@@ -102,6 +102,15 @@ def test_ctrl_c_stops_a_fit_and_leaves_the_process_usable(monkeypatch, name, n_j
     assert set(threading.enumerate()) <= threads
     assert model.to_text() == expected
     assert model.fit(*few).to_text() == expected
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_ctrl_c_stops_a_forests_fit_and_keeps_the_old_forest(monkeypatch, n_jobs):
+    forest, (X, y) = RandomForestClassifier(20, n_jobs=n_jobs), noise(100_000, 10, 2)
+    expected, threads = forest.fit(X[:300], y[:300]).predict_proba(X[:999]), set(threading.enumerate())
+    assert polls_after_ctrl_c(monkeypatch, lambda: forest.fit(X, y), 8) <= 2 * n_jobs + 1
+    assert set(threading.enumerate()) <= threads
+    assert (forest.predict_proba(X[:999]) == expected).all()
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])

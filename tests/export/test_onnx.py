@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
+from support import forests
 from support.internals import replace
 from support.varied import ODD_TEXT, RECIPES, answers, c45_chain, fitted
 
@@ -295,3 +296,21 @@ def test_the_error_without_onnx_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(ImportError, match=r"\.\[onnx\]"):
         ft.CARTRegressor().fit([[0]], [0]).to_onnx()
+
+
+@pytest.mark.parametrize("with_levels", [False, True])
+@forests.each_variety
+def test_a_forest(runtime, name, with_levels):
+    forest, X, y = forests.problem(name)
+    X = X if with_levels else X.drop(columns="town")
+    if hasattr(forest, "predict_proba"):
+        y = np.array(["one", "two", "three"], object)[y]
+    forest.set_params(n_estimators=4).fit(X[:300], y[:300])
+    found, rows = run(runtime, forest, X[300:]), X[300:]
+    operators = {node.op_type for node in forest.to_onnx().graph.node}
+    assert ("TreeEnsemble" in operators) == (not with_levels or name == "lone roots")
+    assert found["prediction"].shape == forest.predict(rows).shape
+    if "proba" in found:
+        assert found["prediction"].tolist() == forest.predict(rows).tolist()
+    numbers = found.get("proba", found["prediction"]).reshape(len(rows), -1)
+    np.testing.assert_allclose(numbers, forests.estimates(forest, rows), rtol=1e-13, atol=1e-15)

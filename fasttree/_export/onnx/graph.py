@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from onnx import GraphProto, NodeProto, ValueInfoProto, helper, numpy_helper
+from onnx import GraphProto, ModelProto, NodeProto, ValueInfoProto, helper, numpy_helper
 
 ML_DOMAIN = "ai.onnx.ml"
+MAX_BYTES = 2**31 - 2**20  # A protocol buffer holds less than 2 GiB, and the operators take some of that.
+_IR_VERSIONS = {4: 9, 5: 10}  # the first that has each version of the ML operators
 
 
 def describe(name: str, dtype: Any, *shape: int | str | None) -> ValueInfoProto:
@@ -52,3 +54,14 @@ class Graph:
 
     def finish(self, name: str, inputs: list[ValueInfoProto], outputs: list[ValueInfoProto]) -> GraphProto:
         return helper.make_graph(self._nodes, name, inputs, outputs, self._constants)
+
+
+def finish_model(
+    graph: Graph, inputs: list[ValueInfoProto], outputs: list[ValueInfoProto], *, ml_version: int
+) -> ModelProto:
+    return helper.make_model(
+        graph.finish("fasttree", inputs, outputs),
+        ir_version=_IR_VERSIONS[ml_version],
+        opset_imports=[helper.make_opsetid("", 18), helper.make_opsetid(ML_DOMAIN, ml_version)],
+        producer_name="fasttree",
+    )

@@ -1,16 +1,29 @@
 """The inputs of a model's ONNX graph, and how the graph reads them."""
 
+from itertools import count
+
 import numpy as np
 from onnx import ValueInfoProto, helper
 
 from ..._input.feature import Feature, Features
+from ..._model.model import Fitted
 from .graph import Graph, describe
 
 # A sparse matrix may have millions of columns, and a runtime spends time on each input, used or not.
 _MOST_UNNAMED = 10_000
 
 
-def input_names(features: Features, needed: list[int], outputs: tuple[str, ...]) -> dict[int, str]:
+def open_graph(model: Fitted, columns: list[int]) -> tuple[Graph, dict[int, str], list[str]]:
+    """A new graph, the name of each of its inputs, and these columns as the engine sees them."""
+    features, prefix = model.schema.features, "ft"
+    names = _input_names(features, columns, ("prediction", "proba") if model.classes else ("prediction",))
+    while any(name.startswith(prefix) for name in names.values()):
+        prefix += "_"
+    graph = Graph(f"{prefix}{number}" for number in count())
+    return graph, names, [_read(graph, features[column], names[column]) for column in columns]
+
+
+def _input_names(features: Features, needed: list[int], outputs: tuple[str, ...]) -> dict[int, str]:
     """The name of each column's input. It does not depend on the tree, so that a refit keeps it."""
     if features.headers is None and len(features) > _MOST_UNNAMED:
         return {column: features[column].name for column in needed}
@@ -37,7 +50,7 @@ def describe_inputs(features: Features, names: dict[int, str], needed: set[int])
     return inputs
 
 
-def read(graph: Graph, feature: Feature, name: str) -> str:
+def _read(graph: Graph, feature: Feature, name: str) -> str:
     """An input as the engine sees it. A level becomes its code, and any other value of its column NaN."""
     if feature.levels is None:
         return name

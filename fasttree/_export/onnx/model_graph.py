@@ -1,34 +1,22 @@
-"""A model's ONNX graph, and its outputs."""
-
-from itertools import count
+"""A tree's ONNX graph, and its outputs."""
 
 import numpy as np
-from onnx import ModelProto, TensorProto, ValueInfoProto, helper
+from onnx import ModelProto, ValueInfoProto
 
 from ..._input import Feature
-from ..._input.numeric import as_reals
 from ..._model.model import Model
 from .descent import Parts, descend
-from .graph import ML_DOMAIN, Graph, describe
-from .inputs import describe_inputs, input_names, read
+from .graph import MAX_BYTES, Graph, describe, finish_model
+from .inputs import describe_inputs, open_graph
+from .outputs import describe_proba, first_best, label_tensors
 from .steps import Steps
 
-_MAX_BYTES = 2**31 - 2**20  # A protocol buffer holds less than 2 GiB, and the operators take some of that.
-_IR_VERSION = 9  # the first that has the operator sets below
-_OPERATOR_SETS = {"": 18, ML_DOMAIN: 4}
 
-
-def to_onnx(model: Model) -> ModelProto:
+def tree_to_onnx(model: Model) -> ModelProto:
     steps, features = Steps(model), model.schema.features
     _check_size(model, steps, [features[column] for column in steps.columns])
-    names = input_names(
-        features, steps.columns, ("prediction", "proba") if model.classes else ("prediction",)
-    )
-    inputs, prefix = describe_inputs(features, names, set(steps.columns)), "ft"
-    while any(name.startswith(prefix) for name in names.values()):
-        prefix += "_"
-    graph = Graph(f"{prefix}{number}" for number in count())
-    parts = descend(graph, steps, [read(graph, features[column], names[column]) for column in steps.columns])
+    graph, names, values = open_graph(model, steps.columns)
+    parts = descend(graph, steps, values)
     if not model.classes:
         outputs = [_answer(graph, "prediction", model.estimates(steps.ends), parts.step)]
     elif model.tree.divides:
@@ -37,13 +25,8 @@ def to_onnx(model: Model) -> ModelProto:
     else:
         labels = _of_outputs(model, model.labels(steps.ends))
         graph.add("Gather", model.estimates(steps.ends), parts.step, outputs=["proba"])
-        outputs = [_answer(graph, "prediction", labels, parts.step), _proba(model)]
-    return helper.make_model(
-        graph.finish("fasttree", inputs, outputs),
-        ir_version=_IR_VERSION,
-        opset_imports=[helper.make_opsetid(*pair) for pair in _OPERATOR_SETS.items()],
-        producer_name="fasttree",
-    )
+        outputs = [_answer(graph, "prediction", labels, parts.step), describe_proba(model)]
+    return finish_model(graph, describe_inputs(features, names, set(steps.columns)), outputs, ml_version=4)
 
 
 def _check_size(model: Model, steps: Steps, features: list[Feature]) -> None:
@@ -56,27 +39,16 @@ def _check_size(model: Model, steps: Steps, features: list[Feature]) -> None:
     width *= 1 + model.output.normalizes  # The scores that rank the classes are then stored too.
     table = sum(field.nbytes for field in steps.table.values())
     total = table + 16 * len(steps.by_level) + levels + n_ends * (8 * width + longest_labels)
-    if total > _MAX_BYTES:
+    if total > MAX_BYTES:
         raise ValueError(
             f"This tree would take {total / 2**30:.1f} GiB in ONNX, which holds less than 2: it has "
             f"{n_ends:,} leaves of {width:,} numbers each. Prune it, or limit it with max_leaf_nodes."
         )
 
 
-def _as_tensor(labels: np.ndarray) -> np.ndarray:
-    """Classes in a type that ONNX has."""
-    if labels.dtype.kind in "mM":
-        return as_reals(labels).astype("f8")
-    if labels.dtype.kind == "O" and not isinstance(labels[0], str):
-        labels = np.array(labels.tolist())
-    return labels if labels.dtype.kind in "biuf" else np.array(list(map(str, labels)), object)
-
-
 def _of_outputs(model: Model, codes: np.ndarray) -> np.ndarray:
     """The labels of rows x outputs of codes. If any output has text, all are written as text."""
-    outputs = [_as_tensor(classes.labels) for classes in model.classes]
-    if any(labels.dtype == object for labels in outputs):
-        outputs = [np.array(list(map(str, labels)), object) for labels in outputs]
+    outputs = label_tensors(model)
     return np.column_stack([labels[column] for labels, column in zip(outputs, codes.T, strict=True)])
 
 
@@ -90,10 +62,6 @@ def _answer(graph: Graph, name: str, answers: np.ndarray, positions: str) -> Val
     return describe(name, answers.dtype, *(("N", width) if width > 1 else ("N",)))
 
 
-def _proba(model: Model) -> ValueInfoProto:
-    return describe("proba", "f8", "N", model.tree.n_classes)
-
-
 def _divided_outputs(
     graph: Graph, model: Model, ends: np.ndarray, parts: Parts, shape: str
 ) -> list[ValueInfoProto]:
@@ -105,15 +73,12 @@ def _divided_outputs(
         graph.add("Identity", sums, outputs=["proba"])
     scores, order, tolerance = model.probabilities.ranking(model.tree, ends)
     totals = sums if np.array_equal(scores, model.terms(ends)) else _sum_parts(graph, scores, parts, shape)
-    least = graph.add("Sub", graph.add("ReduceMax", totals, [1]), tolerance)
-    is_tied = graph.add("GreaterOrEqual", graph.add("Gather", totals, order.astype("i8"), axis=1), least)
-    first = graph.add("ArgMax", graph.add("Cast", is_tied, to=TensorProto.INT32), axis=1, keepdims=0)
-    code = graph.take(order.astype("i8"), first)
+    code = first_best(graph, totals, order, tolerance)
     # A row that reaches its end whole has that end's class, with no allowance for rounding.
     end, share = (graph.add("Slice", name, [0], shape) for name in (parts.step, parts.share))
     of_end = graph.take(model.labels(ends)[:, 0].astype("i8"), end)
     code = graph.add("Where", graph.add("Equal", share, 1.0), of_end, code)
-    return [_answer(graph, "prediction", _as_tensor(model.classes[0].labels)[:, None], code), _proba(model)]
+    return [_answer(graph, "prediction", label_tensors(model)[0][:, None], code), describe_proba(model)]
 
 
 def _sum_parts(graph: Graph, of_ends: np.ndarray, parts: Parts, shape: str) -> str:

@@ -42,13 +42,14 @@ class Steps:
         overrides `next`. A step that lists no levels has the key NaN.
     """
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, any_column: int = 0) -> None:
         splits, is_end = Splits(model.tree, model.schema), model.tree.is_leaf.copy()
         inner = splits.bottom_up()
         for node, split in inner.items():
             is_end[node] = split.missing == Route.STOP or split.test.others == Route.EMPTY
         self.ends = np.flatnonzero(is_end)
-        self.columns = sorted(model.tree.tested_columns) or [0]  # Even a lone root needs the number of rows.
+        # Even a lone root needs a column, for the number of rows.
+        self.columns = sorted(model.tree.tested_columns) or [any_column]
         self.by_level: dict[float, int] = {}
         self._input_of = {column: position for position, column in enumerate(self.columns)}
         self._most_levels = int(model.schema.n_levels.max())
