@@ -36,8 +36,8 @@ _PARAMETERS = """
         As in a tree, with the weight of each tree's own sample.
     max_depth, max_leaf_nodes, monotonic_cst, categorical_features : optional
         As in a tree. Text and categoricals are levels whether or not they are listed.
-    category_penalty : float, default=1.0
-        As in a tree.
+    category_penalty : float, default=0.0
+        As in a tree, whose default is higher. Averaging already does much of what the penalty is for.
     on_unseen : str, default="warn"
         As in a tree.
     max_features : int, float, "sqrt", "log2" or None, default={max_features}
@@ -174,7 +174,7 @@ class RandomForestClassifier(BaseForestClassifier):
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = None,
-        category_penalty: float = 1.0,
+        category_penalty: float = 0.0,
         on_unseen: OnUnseen = "warn",
     ) -> None:
         self._store(locals())
@@ -207,7 +207,7 @@ class RandomForestRegressor(BaseForestRegressor):
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = None,
-        category_penalty: float = 1.0,
+        category_penalty: float = 0.0,
         on_unseen: OnUnseen = "warn",
         power: float = 1.5,
         quantile: float = 0.5,
@@ -243,7 +243,7 @@ class ExtraTreesClassifier(BaseForestClassifier):
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = None,
-        category_penalty: float = 1.0,
+        category_penalty: float = 0.0,
         on_unseen: OnUnseen = "warn",
     ) -> None:
         self._store(locals())
@@ -276,7 +276,7 @@ class ExtraTreesRegressor(BaseForestRegressor):
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = None,
-        category_penalty: float = 1.0,
+        category_penalty: float = 0.0,
         on_unseen: OnUnseen = "warn",
         power: float = 1.5,
         quantile: float = 0.5,

@@ -4,8 +4,8 @@ Only the smaller child's rows are counted. What is left of the parent's histogra
 That is exact, because a row is rounded in the same way each time that it is added or removed.
 """
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
-from libc.string cimport memset
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
 
 from fasttree._columns.node cimport Codes, Node, Strided, column_codes
 from fasttree._columns.stats cimport NodeStats, Targets, end_of_class
@@ -92,21 +92,35 @@ cdef LaneRows lane_rows(
         return LaneRows(codes.by_row + lanes.groups[first].place, codes.stride, rows, n, not codes.is_packed)
     cdef Py_ssize_t i, lane, last = lanes.n_groups - 1, n_lanes = last * LANES + lanes.groups[last].n_lanes
     cdef Py_ssize_t width = min(n_lanes - first * LANES, <Py_ssize_t>TILE_LANES)
-    cdef const uint8_t* segments[LANES]
+    cdef const uint8_t* columns[LANES]
     cdef int32_t index
-    cdef Strided column
-    if codes == NULL:
-        for i in range((width + LANES - 1) // LANES):
-            for lane in range(LANES):
-                index = indices[min(i * LANES + lane, width - 1)]
-                segments[lane] = <uint8_t*>node.segments[index].data + start
-            context.kernels.transpose(segments, 0, n, tile + i * LANES, TILE_LANES)
-    else:
-        for lane in range(width):
-            column = column_codes(node, indices[lane], n_lanes)
-            for i in range(n):
-                tile[i * TILE_LANES + lane] = column.codes[rows[i] * column.stride]
+    cdef Strided column = Strided(NULL, 1)
+    for i in range((width + LANES - 1) // LANES):
+        for lane in range(LANES):  # The spare lanes repeat the last one.
+            index = indices[min(i * LANES + lane, width - 1)]
+            if codes == NULL:
+                column.codes = <uint8_t*>node.segments[index].data + start
+            else:
+                column = column_codes(node, index, n_lanes)
+            columns[lane] = column.codes
+        if codes == NULL:
+            context.kernels.transpose(columns, 0, n, tile + i * LANES, TILE_LANES)
+        else:
+            gather_group(columns, column.stride, rows, n, tile + i * LANES)
     return LaneRows(tile, TILE_LANES, &IN_ORDER[0], n, False)
+
+
+cdef inline void gather_group(
+    const uint8_t** columns, Py_ssize_t stride, const int32_t* rows, Py_ssize_t n, uint8_t* tile
+) noexcept nogil:
+    """A row's codes are read together and stored as one word, so that its cache lines are fetched once."""
+    cdef Py_ssize_t i, lane, offset
+    cdef uint64_t word
+    for i in range(n):
+        offset, word = rows[i] * stride, 0
+        for lane in range(LANES):
+            word |= <uint64_t>columns[lane][offset] << 8 * lane
+        memcpy(tile + i * TILE_LANES, &word, LANES)
 
 
 cdef Py_ssize_t count_targets(Targets targets, const Node* node, int32_t* labels) noexcept nogil:

@@ -243,7 +243,9 @@ cdef inline int choose_lanes(Screen self, const int32_t* drawn, Py_ssize_t n_dra
         if has_lane(self.context, &node.segments[indices[n]]):
             set_lane(groups, n, node.segments[indices[n]].dictionary)
             n += 1
-    self.n_lanes = n if node.codes != NULL or n >= self.context.tuning.min_lanes else 0
+    # A random cut is so quick to try that it takes twice as many.
+    cdef Py_ssize_t multiple = 2 if self.context.params.random_cuts else node.codes == NULL
+    self.n_lanes = n if n >= multiple * self.context.tuning.min_lanes else 0
     self.lanes = Lanes(groups, indices, (n + LANES - 1) // LANES, True)
     return 0
 
