@@ -13,8 +13,8 @@ from ._estimator.classifier import Classifier, as_labels, by_output
 from ._estimator.many_trees import BaseForest
 from ._estimator.regressor import Regressor, as_targets
 from ._forest import forest_learner
+from ._forest.distributions import Distributions
 from ._forest.forest_model import Forest
-from ._forest.quantiles import Distributions
 from ._growth.criteria import Loss
 from ._learners.options import CARTCriterion, ClassWeight, MaxFeatures, OnUnseen
 from .cart import CARTClassifier, CARTRegressor
@@ -36,8 +36,8 @@ _PARAMETERS = """
         As in a tree, with the weight of each tree's own sample.
     max_depth, max_leaf_nodes, monotonic_cst, categorical_features : optional
         As in a tree. Text and categoricals are levels whether or not they are listed.
-    category_penalty : float, default=0.0
-        As in a tree, whose default is higher. Averaging already does much of what the penalty is for.
+    category_penalty : float, default={category_penalty}
+        As in a tree, whose default is higher. Averaging and random cuts do some of what the penalty is for.
     on_unseen : str, default="warn"
         As in a tree.
     max_features : int, float, "sqrt", "log2" or None, default={max_features}
@@ -174,7 +174,7 @@ class RandomForestClassifier(BaseForestClassifier):
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = None,
-        category_penalty: float = 0.0,
+        category_penalty: float = 0.5,
         on_unseen: OnUnseen = "warn",
     ) -> None:
         self._store(locals())
@@ -207,7 +207,7 @@ class RandomForestRegressor(BaseForestRegressor):
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = None,
-        category_penalty: float = 0.0,
+        category_penalty: float = 0.5,
         on_unseen: OnUnseen = "warn",
         power: float = 1.5,
         quantile: float = 0.5,
@@ -291,5 +291,6 @@ for _forest in RandomForestClassifier, RandomForestRegressor, ExtraTreesClassifi
         criterion=f'"{_defaults["criterion"]}"',
         max_features='"sqrt"' if _has_classes else 1.0,
         bootstrap=_defaults["bootstrap"],
+        category_penalty=_defaults["category_penalty"],
         own=_OF_CLASSIFIERS if _has_classes else _OF_REGRESSORS,
     )

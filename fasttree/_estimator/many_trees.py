@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import MultiOutputMixin
+from sklearn.utils.validation import check_is_fitted
 
 from .._distributed import is_dask
 from .._forest.forest_learner import tree_parameters
@@ -67,10 +68,15 @@ class BaseForest(MultiOutputMixin, Estimator[Forest]):
         return Trees(self._fitted, self._make_tree())
 
     @property
-    def estimator_(self) -> Any:
-        """An unfitted tree with the forest's parameters."""
-        self._fitted  # noqa: B018
+    def estimator(self) -> Any:
+        """An unfitted tree with the forest's parameters. It is there before `fit` too."""
         return self._make_tree()(random_state=None)
+
+    @property
+    def estimator_(self) -> Any:
+        """The same as `estimator`."""
+        check_is_fitted(self)
+        return self.estimator
 
     @property
     def estimators_samples_(self) -> list[NDArray[np.int32]]:

@@ -188,8 +188,8 @@ def _listed_levels(tree: CompactTree) -> np.ndarray:
 
 def _pool_variances(nodes: np.ndarray, values: np.ndarray, parents: np.ndarray, splits: np.ndarray) -> None:
     """Give the splits their means, gains and variances."""
-    weights = nodes["weight"]
-    shares = weights / weights[0]
+    exponent = np.frexp(nodes["weight"][0])[1]
+    shares = np.ldexp(nodes["weight"], -exponent)  # This is exact, and keeps the sums from overflowing.
     sums = values * shares[:, None]
     sum_upwards(parents, sums)
     values[splits] = sums[splits] / shares[splits, None]
@@ -197,4 +197,4 @@ def _pool_variances(nodes: np.ndarray, values: np.ndarray, parents: np.ndarray, 
     gains = np.bincount(parents[1:], between, len(nodes)).astype(float)
     losses = gains + shares * nodes["impurity"]
     sum_upwards(parents, losses[:, None])
-    nodes["gain"], nodes["impurity"][splits] = gains * weights[0], losses[splits] / shares[splits]
+    nodes["gain"], nodes["impurity"][splits] = np.ldexp(gains, exponent), losses[splits] / shares[splits]

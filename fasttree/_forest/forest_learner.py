@@ -25,9 +25,9 @@ from .._learners.plan import Plan
 from .._model.growing import estimated, open_pool, tree_in_target_units, tree_of
 from .._pruning.cost_complexity import prune_at
 from .compact import CompactTree, compact
+from .distributions import LeafSampler
 from .forest_model import Forest, Member
 from .out_of_bag import predict_out_of_bag
-from .quantiles import LeafSampler
 from .sampling import Sampler
 
 _MOST_TREES = 10**6

@@ -121,13 +121,20 @@ def test_an_importance_is_the_rise_in_the_trees_losses(name):
 
 @each_forest
 def test_noise_of_many_values_or_levels_has_no_importance(kind):
-    X, score = frame(3000)
+    X, score = frame(30_000)
     rng = np.random.default_rng(3)
     X = X.assign(noise=rng.random(len(X)), code=[f"code {i}" for i in rng.integers(0, 150, len(X))])
     y = target(kind, score)
     table = kind(40, bootstrap=True, random_state=0).fit(X, y).oob_importances(X, y)
     importance = dict(zip(table["feature"], table["importance"], strict=True))
     assert max(abs(importance[name]) for name in ("noise", "code", "day")) < 0.03 * importance["town"]
+
+
+def test_a_noise_column_of_many_levels_costs_a_random_forest_little():
+    X, y = frame(3000)
+    codes = [f"code {i}" for i in np.random.default_rng(3).integers(0, 150, len(X))]
+    forest = ft.RandomForestRegressor(40, oob_score=True, random_state=0)
+    assert forest.fit(X.assign(code=codes), y).oob_score_ > forest.fit(X, y).oob_score_ - 0.02
 
 
 def test_importances_need_the_training_rows_of_a_bootstrap():

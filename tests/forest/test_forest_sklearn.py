@@ -38,7 +38,7 @@ def test_a_fitted_forest_has_scikit_learns_public_names(kind):
         for each in (kind, getattr(ensemble, kind.__name__))
     )
     lacking = {name for name in dir(theirs) if name[0] != "_" and not hasattr(ours, name)}
-    assert lacking <= {"estimator", "estimator_params", "class_weight"}
+    assert lacking <= {"estimator_params", "class_weight"}
     assert len(ours) == len(list(ours)) == len(ours.estimators_[:]) == 30
     assert ours[3].random_state == theirs[3].random_state
 

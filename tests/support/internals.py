@@ -65,7 +65,7 @@ REPLACEABLE = {
     "finish a grown tree": "fasttree._model.growing.tree_of",
     "most empty leaves": "fasttree._model.empty_leaves._MOST_EMPTY_LEAVES",
     "size of a large query": "fasttree._export.sql.predicates._MANY",
-    "most bytes in ONNX": "fasttree._export.onnx.model_graph._MAX_BYTES",
+    "most bytes in ONNX": "fasttree._export.onnx.model_graph.MAX_BYTES",
     "join gathered rows": "fasttree._distributed.gathering._concatenate",
     "share of memory for kept rows": "fasttree._distributed.distributed_table._KEPT_SHARE",
     "rows listed in a pass": "fasttree._distributed.level._LISTED_ROWS",
