@@ -9,6 +9,7 @@ from fasttree._core.split cimport Split
 from fasttree._core.thread_pool cimport PerThread
 from fasttree._criterion cimport Cut
 from fasttree._search.context cimport Context
+from fasttree._search.packed_screen cimport PackedScreen
 from fasttree._search.scanner cimport ColumnScanner, NodeSearch
 from fasttree._search.screen cimport Screen
 
@@ -26,7 +27,8 @@ cdef class Splitter:
     cdef Context context
     cdef ColumnScanner scanner
     cdef Screen screen           # may be None
-    cdef RankMatrix rank_matrix  # None without shared codes
+    cdef RankMatrix rank_matrix  # These two are None without shared codes.
+    cdef PackedScreen packed_screen
     cdef PerThread helpers       # the splitters among which a large node's columns are shared; may be None
     cdef Buffer candidate_buffer, tried_buffer, draws
 

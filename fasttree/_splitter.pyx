@@ -9,7 +9,7 @@ quadratic time to grow. There the winning column is cut nearest the middle inste
 """
 
 from libc.math cimport INFINITY, ceil
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free
 
 from fasttree._columns.node cimport Node, Segment, find_segment
@@ -21,13 +21,15 @@ from fasttree._core.enums cimport LEARN, ROWS, STOP, SUBSET, THRESHOLD
 from fasttree._core.hashing cimport mix
 from fasttree._core.memory cimport reserve
 from fasttree._core.split cimport Split
+from fasttree._core.table cimport ColumnView
 from fasttree._core.thread_pool cimport PerThread, check_interrupt
 from fasttree._criterion cimport BEST, FIRST, NEAREST_MIDDLE, Cut, Request
 from fasttree._search.code_scanner cimport CodeScanner
 from fasttree._search.context cimport PACK_SUBTREES, Context, Params, count_use
+from fasttree._search.packed_screen cimport PackedScreen
 from fasttree._search.scanner cimport ONE_CUT, ColumnScanner, NodeSearch, Window
 from fasttree._search.screen cimport Screen
-from fasttree._search.strategy cimport has_lane, is_packable, is_worth_threads, may_screen
+from fasttree._search.strategy cimport has_lane, is_packable, is_worth_threads, may_screen, may_screen_packed
 from fasttree._search.subsets cimport level_penalty
 
 
@@ -54,6 +56,7 @@ cdef class Splitter:
         self.helpers = PerThread(helpers) if helpers else None
         if context.shared is not None:
             self.rank_matrix = RankMatrix(context.shared, context.instruction_set)
+            self.packed_screen = PackedScreen(context)
 
     def __dealloc__(self):
         free(self.candidate_buffer.data)
@@ -98,17 +101,23 @@ cdef class Splitter:
 
         It gives up and returns False if coarse columns would cost more than `max_sorts` sorts of the node.
         """
-        cdef Columns columns = Columns(NULL, self.search.n_columns)
+        cdef const NodeSearch* search = &self.search
+        cdef Columns columns = Columns(NULL, search.n_columns)
+        cdef bint has_lanes
         self.best, self.first_perfect = score_to_beat, self.search.n_columns
         if self.context.params.max_features < self.context.n_columns:
             draw_features(self, &columns)
         if self.tried == NULL and max_sorts < INFINITY and self.context.tuning.screen_columns:
             return False
         if self.tried != NULL:
-            if self.screen.bound(&self.search, columns.indices, columns.n):
-                if not evaluate_contenders(self, max_sorts):
-                    return False
-            columns = list_unscreened(self, columns)
+            has_lanes = True
+            if may_screen_packed(self.context, search.node, search.stats, columns.n, search.min_weight):
+                settle_contenders(self, columns)
+            elif not self.screen.bound(&self.search, columns.indices, columns.n):
+                has_lanes = False
+            elif not evaluate_contenders(self, max_sorts):
+                return False
+            columns = list_unscreened(self, columns, has_lanes)
         if columns.n and visit_columns(self, columns, False):
             visit_columns(self, columns, True)
         return True
@@ -151,7 +160,8 @@ cdef class Splitter:
             split.condition.kind = SUBSET
             self.scanner.write_subset(&cut, arena, &split.condition)
         else:
-            split.position = cut.high if has_positions(self) else -1
+            # Of the random cuts of shared codes, only those from the packed screen have positions.
+            split.position = cut.high if has_positions(self) and cut.high else -1
             self.scanner.write_threshold(&cut, self.context.params.random_cuts, &split.condition)
         split.gain = max(cut.gain, 0.0) * stats.gain_unit
         split.missing = not cut.missing_left if self.context.params.missing == LEARN else STOP
@@ -167,9 +177,7 @@ cdef class Splitter:
 cdef inline bint has_positions(Splitter self) noexcept nogil:
     """Whether a cut's positions are those of the node's own codes or indices, which its partition can use."""
     cdef const Node* node = self.search.node
-    return node == NULL or node.codes == NULL or (
-        node.codes.is_packed and node != &self.packed and not self.context.params.random_cuts
-    )
+    return node == NULL or node.codes == NULL or (node.codes.is_packed and node != &self.packed)
 
 
 cdef inline int evaluate_selected(Splitter self, Candidate* candidate) except -1 nogil:
@@ -257,15 +265,35 @@ cdef inline int evaluate_contenders(Splitter self, double max_sorts) except -1 n
     return True
 
 
-cdef inline Columns list_unscreened(Splitter self, Columns columns) noexcept nogil:
+cdef inline int settle_contenders(Splitter self, Columns columns) except -1 nogil:
+    """Do the same with the packed screen, which needs only one round."""
+    cdef Py_ssize_t i, lane, index
+    for i in range(self.packed_screen.list_contenders(&self.search, columns.indices, columns.n)):
+        lane = self.packed_screen.contenders[i]
+        index = self.packed_screen.indices[lane]
+        self.tried[self.n_tried], self.candidates[index].penalty = index, 0
+        self.n_tried += 1
+        if self.packed_screen.settle(lane, self.scanner, gain_to_tie(self, self.best, 0)):
+            take_cut(self, &self.candidates[index], &self.scanner.cut)
+        else:
+            self.evaluate(index)
+        note_if_perfect(self, index)
+        if i == 0 and self.first_perfect == index:  # No other contender comes before it.
+            break
+    return 0
+
+
+cdef inline Columns list_unscreened(Splitter self, Columns columns, bint has_lanes) noexcept nogil:
     """Add the columns that had no lane to those that are tried, and return them."""
     cdef const Node* node = self.search.node
     cdef Py_ssize_t i, index, n_before = self.n_tried, first = 0
+    if has_lanes and node.codes != NULL and node.codes.n_ordered == node.n_segments:
+        return Columns(NULL, 0)
     if node.codes != NULL and columns.indices == NULL:  # They come after the lanes.
         columns.indices, first = node.codes.indices, node.codes.n_ordered
     for i in range(first, columns.n):
         index = index_of(columns, i)
-        if not (self.screen.n_lanes and has_lane(self.context, &node.segments[index])):
+        if not (has_lanes and has_lane(self.context, &node.segments[index])):
             self.candidates[index].cut.gain, self.tried[self.n_tried] = -INFINITY, index
             self.n_tried += 1
     return Columns(self.tried + n_before, self.n_tried - n_before)
@@ -353,6 +381,24 @@ cdef int visit_on_thread(void* job, int thread, Py_ssize_t i) except -1 nogil:
     return 0
 
 
+cdef inline bint any_varies(
+    const Node* node, const int32_t* indices, Py_ssize_t n, const ColumnView* columns
+) noexcept nogil:
+    """Whether any of these columns is not constant. The first and last rows usually show that."""
+    if node.codes == NULL:
+        return n > 0
+    cdef const uint8_t* first = node.codes.by_row + node.code_rows[0] * node.codes.stride
+    cdef const uint8_t* last = node.codes.by_row + node.code_rows[node.n - 1] * node.codes.stride
+    cdef Py_ssize_t i
+    cdef uint8_t differences = 0
+    for i in range(n):
+        differences |= first[node.codes.lanes[indices[i]]] ^ last[node.codes.lanes[indices[i]]]
+    for i in range(0 if differences else n):
+        if is_varied(node, indices[i], columns):
+            return True
+    return differences != 0
+
+
 cdef int draw_features(Splitter self, Columns* result) except -1 nogil:
     """Draw `max_features` columns, and more until one is not constant. Some constant ones may be left out.
 
@@ -374,10 +420,11 @@ cdef int draw_features(Splitter self, Columns* result) except -1 nogil:
         segment = find_segment(node, columns[n_drawn])
         if segment != NULL:
             drawn[n_listed] = segment - node.segments
-            if not some_vary:
-                some_vary = node.codes == NULL or is_varied(node, drawn[n_listed], self.context.columns)
-            n_listed += some_vary
+            n_listed += 1
         n_drawn += 1
+        if n_drawn >= self.context.params.max_features:
+            some_vary = any_varies(node, drawn, n_listed, self.context.columns)
+            n_listed = n_listed if some_vary else 0
     for i in range(n_drawn - 1, -1, -1):
         columns[i], columns[picks[i]] = columns[picks[i]], columns[i]
     result[0] = Columns(drawn, n_listed)

@@ -65,6 +65,7 @@ cdef struct Node:
     void* histograms    # NULL, or the screen's histograms, which the node owns
     int32_t n
     int32_t n_segments
+    bint has_counts     # The weights are whole numbers, which total less than 2**30.
 
 
 cdef struct Strided:
@@ -113,7 +114,7 @@ cdef inline void end_values(Dictionary* dictionary, int n_known, bint has_missin
 
 cdef inline Node bare_node(int32_t* rows, double* weights, Py_ssize_t n) noexcept nogil:
     """Some rows, without columns."""
-    return Node(rows, weights, NULL, NULL, NULL, NULL, NULL, n, 0)
+    return Node(rows, weights, NULL, NULL, NULL, NULL, NULL, n, 0, False)
 
 
 cdef inline Node* new_node(const Node* source) except NULL nogil:

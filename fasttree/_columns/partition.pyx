@@ -19,15 +19,6 @@ from fasttree._core.memory cimport allocate, fetch_add, flags_as_bits, reserve
 from fasttree._simd.kernels cimport Renumbering, kernels_for
 
 
-cdef enum:
-    MAX_SINGLE_ROWS = 24  # A node of shared codes with no more rows than this moves them without vectors.
-
-
-ctypedef fused Item:
-    int32_t
-    double
-
-
 @cython.final
 cdef class Partitioner:
     """Scratch for partitions. One thread uses it at a time."""
@@ -50,26 +41,16 @@ cdef class Partitioner:
         cdef Node* right = new_node(parent)
         partition.right = right
         cdef void* spare = reserve(&self.spare, n + 8, 4 if parent.weights == NULL else 8)
-        cdef bint is_packed = parent.codes != NULL and parent.codes.is_packed
-        if parent.codes != NULL and n <= MAX_SINGLE_ROWS:
-            left.n = partition_singly(parent.rows, n, sides, <int32_t*>spare)
-            if is_packed:
-                partition_singly(parent.code_rows, n, sides, <int32_t*>spare)
-        else:
-            mark_left(self, partition, sides, LEFT, LEFT)
-            if parent.codes == NULL:
-                renumber(self, partition)
-            self.kernels.partition_rows(<uint32_t*>parent.rows, n, partition.left_bits, <uint32_t*>spare)
-            if is_packed:
-                self.kernels.partition_rows(
-                    <uint32_t*>parent.code_rows, n, partition.left_bits, <uint32_t*>spare
-                )
+        mark_left(self, partition, sides, LEFT, LEFT)
+        if parent.codes == NULL:
+            renumber(self, partition)
+        self.kernels.partition_rows(<uint32_t*>parent.rows, n, partition.left_bits, <uint32_t*>spare)
         right.n = n - left.n
         left.rows, right.rows = parent.rows, parent.rows + left.n
         if parent.codes != NULL:
             right.code_rows += left.n
         if parent.weights != NULL:
-            partition_singly(parent.weights, n, sides, <double*>spare)
+            self.kernels.partition_weights(parent.weights, n, partition.left_bits, <double*>spare)
             left.weights, right.weights = parent.weights, parent.weights + left.n
         if parent.block != NULL:
             fetch_add(parent.block, 2)
@@ -139,24 +120,6 @@ cdef Node* copy_rows_of(const Node* node, bint weighted) except NULL nogil:
 
 cdef inline Py_ssize_t count_own_segments(const Node* node) noexcept nogil:
     return node.n_segments if node.codes == NULL else 0
-
-
-cdef inline Py_ssize_t partition_singly(
-    Item* items, Py_ssize_t n, const uint8_t* sides, Item* spare
-) noexcept nogil:
-    """Partition without vectors, and return how many items go left. `sides` needs 7 spare bytes.
-
-    Each item is written to both sides, and only its own side moves on.
-    """
-    cdef Py_ssize_t i, n_left = 0
-    cdef uint64_t eight = 0
-    for i in range(n):
-        if i % 8 == 0:  # A load would wait for the last store's address, so eight sides are read at once.
-            memcpy(&eight, sides + i, 8)
-        spare[i - n_left] = items[n_left] = items[i]
-        n_left, eight = n_left + (eight & 255 == LEFT), eight >> 8
-    memcpy(items + n_left, spare, (n - n_left) * sizeof(Item))
-    return n_left
 
 
 cdef int lay_out(Node* copy, const Node* source, bint weighted) except -1 nogil:

@@ -7,6 +7,7 @@ from fasttree._columns.node cimport Node
 from fasttree._core.enums cimport ROWS, TARGET, WEIGHT
 from fasttree._core.memory cimport Buffer
 from fasttree._core.thread_pool cimport ThreadPool
+from fasttree._simd.kernels cimport Kernels
 
 
 @cython.final
@@ -30,6 +31,7 @@ cdef struct NodeStats:
     bint is_pure
     int64_t* total          # the sums of all the rows
     int64_t* weights        # each row's fixed-point weight; NULL when all are 1
+    int32_t max_count       # If the weights are counts or all 1, none is above this. Otherwise it is 0.
     double sample_weight    # the rows' real weight, without class factors
     double typical_weight   # sum(w**2) / sum(w) over the fixed-point weights
     double weight_unit      # the real size of a fixed-point weight of 1
@@ -66,6 +68,7 @@ cdef struct NodeStats:
 cdef class NodeSummary:
     cdef Targets targets
     cdef ThreadPool pool
+    cdef const Kernels* kernels
     cdef NodeStats stats
     cdef double* values  # regression: the node's targets, rows x outputs
     cdef int32_t* index_of_label
@@ -140,7 +143,9 @@ cdef inline int64_t scalar_sum(const NodeStats* stats, const int64_t* sums) noex
 
 
 cdef inline double impurity_of(const NodeStats* stats) noexcept nogil:
-    return max(stats.loss, 0.0) / stats.total[WEIGHT] * (stats.gain_unit / stats.weight_unit)
+    if stats.loss <= 0:
+        return 0
+    return stats.loss / stats.total[WEIGHT] * (stats.gain_unit / stats.weight_unit)
 
 
 cdef inline void add_row(const NodeStats* stats, uint32_t row, int64_t* sums) noexcept nogil:

@@ -1,9 +1,9 @@
 """A node's statistics: its class counts or mean targets, and its rows' targets as the scans read them.
 
-Weights and residuals are rounded, node by node, to integers. The weights total 2**60 to 2**61, and no sum of
-residuals is greater. Sums are exact, so the same rows give the same gain in any order, and a subtraction
-loses nothing. Rounding moves a row by half a unit, so at ten million rows a sum of weights is off by less
-than 5e-12 of the total, and usually by 1e-15.
+Weights and residuals are rounded, node by node, to integers. Unless they are counts already, the weights then
+total 2**60 to 2**61, and no sum of residuals is greater than that. Sums are exact, so the same rows give the
+same gain in any order, and a subtraction loses nothing. Rounding moves a row by half a unit, so at ten
+million rows a sum of weights is off by less than 5e-12 of the total, and usually by 1e-15.
 """
 
 cimport cython
@@ -17,6 +17,14 @@ from fasttree._core.enums cimport ROWS, TARGET, WEIGHT
 from fasttree._core.memory cimport allocate, bit_length, reserve
 from fasttree._core.sort cimport Ranked, sort_items, sort_ranked
 from fasttree._core.thread_pool cimport ThreadPool, check_interrupt
+from fasttree._simd.kernels cimport kernels_for
+
+
+cdef enum:
+    MAX_SINGLE_ROWS = 16  # Vectors do not pay for so few.
+    # It is quicker to read every label than to bisect for the end of each class, within both these limits.
+    MAX_READ_LABELS = 512
+    READ_LABELS_PER_CLASS = 32
 
 
 @cython.final
@@ -47,10 +55,10 @@ cdef class NodeSummary:
     `summarize` does what is the same for every criterion, and `Criterion.measure` then does the rest.
     """
 
-    def __cinit__(self, Targets targets not None, ThreadPool pool not None):
+    def __cinit__(self, Targets targets not None, ThreadPool pool not None, instruction_set="portable"):
         cdef NodeStats* stats = &self.stats
         cdef Py_ssize_t most = max(targets.n_classes, targets.n_outputs)
-        self.targets, self.pool = targets, pool
+        self.targets, self.pool, self.kernels = targets, pool, kernels_for(instruction_set)
         stats.n_outputs, stats.is_classification = targets.n_outputs, targets.n_classes > 0
         # One block holds all the arrays that have a place for each class or output.
         stats.total = <int64_t*>allocate(TARGET + 9 * most, 8)
@@ -79,15 +87,20 @@ cdef class NodeSummary:
         stats.is_weighted_by_class = node.weights == NULL and (
             self.targets.class_weight != NULL or self.targets.class_factor != NULL
         )
-        if node.weights != NULL:
+        stats.max_count = node.weights == NULL and not stats.is_weighted_by_class
+        if node.has_counts:
+            copy_counts(self, node)
+        elif node.weights != NULL:
             round_weights(self, node)
         if not stats.is_classification:
             return find_means(self, node)
         stats.n_targets = 0
-        if stats.n_outputs == 1:
-            find_classes(self, node)
-        else:
+        if stats.n_outputs > 1:
             count_labels(self, node)
+        elif stats.max_count:
+            find_counted_classes(self, node)
+        else:
+            find_classes(self, node)
         stats.is_pure = stats.n_targets == stats.n_outputs
         return weigh_classes(self) if stats.is_weighted_by_class else 0
 
@@ -219,6 +232,25 @@ cpdef double residual_scale(double spread, double weight) noexcept nogil:
     return fixed_point_scale(spread) * 2.0 ** -61 * fixed_point_scale(weight)
 
 
+cdef inline int copy_counts(NodeSummary self, const Node* node) except -1 nogil:
+    """Counts are their own fixed-point weights."""
+    cdef NodeStats* stats = &self.stats
+    cdef int64_t* weights = <int64_t*>reserve(&self.weights, node.n, sizeof(int64_t))
+    cdef int64_t[3] sums = [0, 0, 0]
+    cdef int64_t count
+    cdef Py_ssize_t i
+    if node.n > MAX_SINGLE_ROWS:
+        self.kernels.copy_counts(node.weights, node.n, weights, sums)
+    else:  # This does the same, without the cost of the call.
+        for i in range(node.n):
+            weights[i] = count = <int64_t>node.weights[i]
+            sums[0], sums[1], sums[2] = sums[0] + count, sums[1] + count * count, sums[2] | count
+    stats.weights, stats.max_count = weights, sums[2]
+    stats.typical_weight = <double>sums[1] / sums[0] if node.n > 1 else sums[0]
+    stats.sample_weight = stats.total[WEIGHT] = sums[0]
+    return 0
+
+
 cdef int round_weights(NodeSummary self, const Node* node) except -1 nogil:
     cdef NodeStats* stats = &self.stats
     cdef const double* factor = self.targets.class_factor
@@ -281,7 +313,12 @@ cdef int find_classes(NodeSummary self, const Node* node) except -1 nogil:
     while start < node.n:
         k, stop = stats.n_targets, end_of_class(node, self.targets.labels, start)
         weight, sample_weight = stop - start, stop - start
-        if stats.weights != NULL:
+        if node.has_counts:
+            weight = 0
+            for i in range(start, stop):
+                weight += stats.weights[i]
+            sample_weight = weight
+        elif stats.weights != NULL:
             weight, sample_weight = 0, 0
             for i in range(start, stop):
                 weight += stats.weights[i]
@@ -297,6 +334,63 @@ cdef int find_classes(NodeSummary self, const Node* node) except -1 nogil:
             for i in range(start, stop):
                 stats.class_index[i] = k
             start = stop
+    return 0
+
+
+cdef inline int find_counted_classes(NodeSummary self, const Node* node) except -1 nogil:
+    """Do what `find_classes` does, where the weights are counts. Most nodes are leaves, or small."""
+    cdef int n_classes = self.targets.n_classes
+    if is_pure(self.targets, node):
+        count_one_class(self, node)
+    elif node.n > min(READ_LABELS_PER_CLASS * <int64_t>n_classes, <int64_t>MAX_READ_LABELS):
+        find_classes(self, node)
+    elif n_classes == 2:
+        count_two_classes(self, node)
+    else:
+        count_classes(self, node)
+    return 0
+
+
+cdef inline void count_one_class(NodeSummary self, const Node* node) noexcept nogil:
+    cdef NodeStats* stats = &self.stats
+    stats.n_targets, stats.is_scalar, stats.class_index = 1, True, NULL
+    stats.labels[0], stats.class_end[0] = self.targets.labels[node.rows[0]], node.n
+    stats.class_weights[0] = stats.total[TARGET] = stats.total[WEIGHT]
+
+
+cdef inline void count_two_classes(NodeSummary self, const Node* node) noexcept nogil:
+    cdef NodeStats* stats = &self.stats
+    cdef const int32_t* labels = self.targets.labels
+    cdef Py_ssize_t i
+    cdef int64_t n_second = 0, weight = 0
+    for i in range(node.n):
+        n_second += labels[node.rows[i]]
+        weight += labels[node.rows[i]] * weight_of(stats, i)
+    stats.n_targets, stats.is_scalar, stats.class_index = 2, True, NULL
+    stats.labels[0], stats.labels[1], stats.class_end[0], stats.class_end[1] = 0, 1, node.n - n_second, node.n
+    stats.class_weights[0] = stats.total[TARGET] = stats.total[WEIGHT] - weight
+    stats.class_weights[1] = stats.total[TARGET + 1] = weight
+
+
+cdef inline int count_classes(NodeSummary self, const Node* node) except -1 nogil:
+    """Count any number of classes in a few rows, with no branch on their labels."""
+    cdef NodeStats* stats = &self.stats
+    cdef int32_t* class_index = <int32_t*>reserve(&self.row_integers, node.n, sizeof(int32_t))
+    cdef const int32_t* labels = self.targets.labels
+    cdef const int32_t* rows = node.rows
+    cdef int64_t[MAX_READ_LABELS] weight_so_far
+    cdef int64_t weight = 0, before = 0
+    cdef int32_t i, k = 0, label = labels[rows[0]], n = node.n
+    for i in range(n):
+        k, label, weight = k + (labels[rows[i]] != label), labels[rows[i]], weight + weight_of(stats, i)
+        class_index[i], weight_so_far[i] = k, weight
+    stats.n_targets, stats.is_scalar, stats.class_index = k + 1, k < 2, NULL if k < 2 else class_index
+    for i in range(n):
+        stats.class_end[class_index[i]] = i + 1
+    for k in range(stats.n_targets):
+        i = stats.class_end[k] - 1
+        stats.class_weights[k] = stats.total[TARGET + k] = weight_so_far[i] - before
+        stats.labels[k], before = labels[rows[i]], weight_so_far[i]
     return 0
 
 

@@ -10,11 +10,7 @@ from .._model.output import Output
 from .._model.topology import find_parents, link, sum_upwards
 from .._model.tree import LEAF_FIELDS, Tree
 from .._model.tree_edits import with_fields
-
-# A node's flags. Its `is_fine` is in the bits above them.
-IS_SPLIT, IS_SUBSET, MISSING_RIGHT = 1, 2, 4
-_FINE_SHIFT = 3
-_NOTHING = np.empty(0, np.uint8)
+from .compaction import FINE_SHIFT, IS_SPLIT, IS_SUBSET, MISSING_RIGHT, NOTHING, gather_fields, narrowed
 
 
 class LeafTargets(NamedTuple):
@@ -57,56 +53,29 @@ class CompactTree(NamedTuple):
         return np.flatnonzero(self.flags & IS_SPLIT == 0)
 
 
-def narrowed(array: np.ndarray) -> np.ndarray:
-    """The numbers as a flat array of the smallest type that holds them all exactly."""
-    array = array.ravel()
-    if not len(array):
-        return _NOTHING
-    if array.min() >= 0 and (highest := array.max()) < 2**32:
-        whole = array.astype(np.min_scalar_type(int(highest)))
-        if array.dtype.kind != "f" or (whole == array).all():
-            return whole
-    with np.errstate(over="ignore"):
-        single = array.astype(np.float32)
-    return single if (single == array).all() else array.astype(np.float64)
-
-
 def compact(tree: Tree, targets: LeafTargets | None, *, follows_from_means: bool) -> CompactTree:
     """If `follows_from_means`, a regression's impurities are variances, and its gains are in their unit."""
     nodes, is_regression = tree.nodes, not tree.n_classes
-    splits, leaves = np.flatnonzero(~tree.is_leaf), np.flatnonzero(tree.is_leaf)
-    is_subset = nodes["kind"][splits] == Kind.SUBSET
-    flags = np.zeros(len(tree), np.uint8)
-    flags[splits] = (
-        IS_SPLIT
-        + IS_SUBSET * is_subset
-        + MISSING_RIGHT * nodes["missing"][splits]
-        + (nodes["is_fine"][splits] << _FINE_SHIFT)
-    )
-    arrays = {
-        "flags": flags,
-        "features": nodes["feature"][splits],
-        "thresholds": np.where(is_subset, 0, nodes["threshold"][splits]),
-        "n_rows": nodes["n_rows"][leaves],
-        "values": tree.values[leaves],
-    }
+    arrays, leaves = gather_fields(nodes)
+    if tree.values.size:
+        arrays["values"] = tree.values.take(leaves, axis=0)
     if len(tree.levels):
-        arrays["n_levels"] = np.bincount(tree.levels["node"])[splits[is_subset]]
+        arrays["n_levels"] = np.bincount(tree.levels["node"])[np.flatnonzero(arrays["flags"] & IS_SUBSET)]
         arrays["levels"] = 2 * tree.levels["code"].astype(np.int64) + tree.levels["branch"]
     if targets is not None:
         arrays |= {"n_targets": targets.sizes[leaves], "targets": targets.values}
-    if is_regression:
-        arrays |= {"weights": nodes["weight"][leaves], "impurities": nodes["impurity"][leaves]}
-    else:
+    if not is_regression:
+        del arrays["weights"], arrays["impurities"]
         arrays |= {"labels": tree.counts["label"], "label_weights": tree.counts["weight"]}
         arrays["n_counts"] = np.bincount(tree.counts["node"], minlength=len(tree))[leaves]
-    if not (is_regression and follows_from_means and tree.observed is None):
+    if tree.values.size and not (is_regression and follows_from_means and tree.observed is None):
+        splits = np.flatnonzero(arrays["flags"])
         arrays["inner_values"] = tree.values[splits]
         if is_regression:
             arrays |= {"inner_impurities": nodes["impurity"][splits], "gains": nodes["gain"][splits]}
         if tree.observed is not None:
             arrays["observed"] = tree.observed
-    return CompactTree(*(narrowed(arrays.get(field, _NOTHING)) for field in CompactTree._fields))
+    return CompactTree(*(narrowed(arrays.get(field, NOTHING)) for field in CompactTree._fields))
 
 
 def expand(tree: CompactTree, n_columns: int, output: Output) -> Tree:
@@ -174,7 +143,7 @@ def _conditions(tree: CompactTree, splits: np.ndarray) -> np.ndarray:
     for field, at_leaves in LEAF_FIELDS.items():
         nodes[field] = at_leaves
         nodes[field][splits] = at_splits[field]
-    nodes["is_fine"] = tree.flags >> _FINE_SHIFT
+    nodes["is_fine"] = tree.flags >> FINE_SHIFT
     link(nodes)
     return nodes
 

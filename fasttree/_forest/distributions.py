@@ -33,19 +33,20 @@ class LeafSampler:
         return rows[np.argsort(self._dataset.target[rows, 0])]
 
     def sample(self, tree: Tree, counts: np.ndarray, seed: int) -> LeafTargets | None:
-        """None if every leaf's value is its one target."""
+        """None if every leaf's value is its one target. The rows of such a leaf need not be counted."""
         dataset = self._dataset
-        is_mixed = tree.is_leaf & ((tree.nodes["impurity"] > 0) | (tree.values != tree.means)[:, 0])
-        if not is_mixed.any():
+        rows = np.flatnonzero(counts).astype(np.int32)
+        if not len(rows):
             return None
-        rows, leaves = np.flatnonzero(counts).astype(np.int32), np.zeros(len(counts), np.intp)
+        is_mixed = tree.is_leaf & ((tree.nodes["impurity"] > 0) | (tree.values != tree.means)[:, 0])
+        leaves = np.zeros(len(counts), np.intp)
         leaves[rows] = tree.predictor.descend(dataset.table, 1, False, rows)
         weights = counts.astype(float) if dataset.weights is None else counts * dataset.weights
         totals = np.bincount(leaves, weights, len(tree))
         sizes = is_mixed * (np.minimum(totals, MOST_TARGETS) if dataset.weights is None else MOST_TARGETS)
         sizes = sizes.astype(np.int32)
         values = spaced_targets(self._by_target, dataset.target[:, 0], weights, leaves, totals, sizes, seed)
-        return LeafTargets(sizes, values * dataset.target_unit)
+        return LeafTargets(sizes, values * dataset.target_unit) if len(values) else None
 
 
 class Distributions:

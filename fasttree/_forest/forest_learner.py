@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -28,7 +29,7 @@ from .compact import CompactTree, compact
 from .distributions import LeafSampler
 from .forest_model import Forest, Member
 from .out_of_bag import predict_out_of_bag
-from .sampling import Sampler
+from .sampling import Sampler, seeded
 
 _MOST_TREES = 10**6
 _ACCEPTED = {  # The other parameters are the trees', and their learner checks them.
@@ -157,7 +158,8 @@ class TreeGrower:
 
     def __init__(self, learner: ForestLearner, dataset: Dataset, n_rows: int, pool: ThreadPool) -> None:
         self._dataset = dataset = dataset.unweighted() if learner.own["bootstrap"] else dataset
-        self._plan, self._n_rows, self._balances = learner.plan(dataset), n_rows, learner.balances_samples
+        self._plan, self._balances = learner.plan(dataset), learner.balances_samples
+        self._params_for = lru_cache(1)(partial(self._plan.for_fold, n_rows))  # Most samples weigh the same.
         self.builder = Builder(dataset, self._plan.params, pool)
         has_quantiles = not dataset.classes and dataset.n_outputs == 1
         self._leaf_sampler = LeafSampler(dataset) if has_quantiles else None
@@ -167,10 +169,16 @@ class TreeGrower:
         factors = _balancing_factors(dataset.target, counts) if self._balances else None
         weights = dataset.weights if factors is None else factors
         weight = float(counts.sum() if weights is None else (counts * weights).sum())
-        params = replace(plan.for_fold(self._n_rows, weight, weight), seed=engine_seed(seed))
-        tree = tree_of(self.builder.grow(params, counts, factors=factors, alone=True), dataset)
-        tree = prune_at(plan.model_of(estimated(tree, dataset, params, counts)), plan.alpha).tree
-        targets = None if self._leaf_sampler is None else self._leaf_sampler.sample(tree, counts, seed)
+        params = replace(self._params_for(weight, weight), seed=engine_seed(seeded(seed)))
+        in_pure_leaf = None if self._leaf_sampler is None else np.zeros(len(counts), np.uint8)
+        arrays = self.builder.grow(params, counts, factors=factors, alone=True, in_pure_leaf=in_pure_leaf)
+        grown = tree_of(arrays, dataset)
+        tree, targets = estimated(grown, dataset, params, counts), None
+        if plan.alpha:
+            tree = prune_at(plan.model_of(tree), plan.alpha).tree
+        if self._leaf_sampler is not None:
+            needed = counts * (in_pure_leaf == 0) if tree is grown else counts
+            targets = self._leaf_sampler.sample(tree, needed, seed)
         is_plain = criterion.entry.is_variance and dataset.target_unit == 1
         return compact(tree_in_target_units(tree, dataset, criterion), targets, follows_from_means=is_plain)
 

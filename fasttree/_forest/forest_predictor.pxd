@@ -5,15 +5,25 @@ from libc.string cimport memcpy
 from fasttree._core.table cimport TableView
 
 
+cdef extern from "<math.h>" nogil:
+    bint isunordered(double, double)
+
+
+cdef enum:
+    # In place of a leaf's number, a split has the branch of a missing value.
+    MISSING_GOES_LEFT = -1
+    MISSING_GOES_RIGHT = -2
+
+
 cdef struct Step:
-    # A split. A child that is negative is the leaf ~child, counted through the whole forest.
-    double threshold     # At a subset it is a NaN, whose low bits number the subset.
-    int32_t feature
-    int32_t[3] children  # left, right, and for a missing value
+    # A node. The right child follows the left. A leaf is its own left child, and has an infinite threshold.
+    double threshold  # At a subset it is a NaN, whose low bits number the subset.
+    uint32_t feature, left
 
 
 cdef struct Trees:
-    const Step* steps  # The first stands for every leaf, and leads to itself.
+    const Step* steps
+    const int32_t* leaves  # by node: its number as a leaf, counted through the whole forest
     const int32_t* roots
     const uint32_t* levels        # as in `CompactTree`
     const int64_t* level_starts   # by subset
@@ -35,21 +45,25 @@ cdef class ForestPredictor:
     cdef int check(self, TableView table) except -1
 
 
-cdef inline int level_branch(const Trees* trees, const Step* step, double code) noexcept nogil:
-    """The branch of a listed level, or else 2."""
-    cdef int64_t bits, middle
+cdef inline int level_branch(const Trees* trees, const Step* step, double code, int otherwise) noexcept nogil:
+    """The branch of a level, if the subset lists it."""
+    cdef int64_t bits
     memcpy(&bits, &step.threshold, 8)
-    cdef int64_t low = trees.level_starts[<uint32_t>bits], high = trees.level_starts[<uint32_t>bits + 1]
-    while high - low > 1:
-        middle = (low + high) // 2
-        if trees.levels[middle] >> 1 <= code:
-            low = middle
-        else:
-            high = middle
-    return trees.levels[low] & 1 if low < high and trees.levels[low] >> 1 == code else 2
+    cdef const uint32_t* levels = trees.levels + trees.level_starts[<uint32_t>bits]
+    cdef int64_t n = trees.level_starts[<uint32_t>bits + 1] - trees.level_starts[<uint32_t>bits]
+    while n > 1:  # A mask takes the place of a branch, which would be mispredicted.
+        levels += n // 2 & -<int64_t>(levels[n // 2] >> 1 <= code)
+        n -= n // 2
+    return levels[0] & 1 if n and levels[0] >> 1 == code else otherwise
 
 
-cdef inline int32_t child_of(const Trees* trees, const Step* step, double value) noexcept nogil:
-    if step.threshold != step.threshold:
-        return step.children[level_branch(trees, step, value)]
-    return step.children[<int>(value > step.threshold) + 2 * <int>(value != value)]
+cdef inline uint32_t child_of(const Trees* trees, uint32_t node, double value) noexcept nogil:
+    cdef const Step* step = &trees.steps[node]
+    if not isunordered(value, step.threshold):
+        return step.left + (value > step.threshold)
+    cdef int branch = trees.leaves[node] == MISSING_GOES_RIGHT
+    return step.left + (branch if value != value else level_branch(trees, step, value, branch))
+
+
+cdef inline bint is_leaf(const Trees* trees, uint32_t node) noexcept nogil:
+    return trees.steps[node].left == node

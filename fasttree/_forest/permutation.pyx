@@ -10,7 +10,7 @@ from fasttree._columns.stats cimport Targets
 from fasttree._core.table cimport TableView, value_of
 from fasttree._core.thread_pool cimport ThreadPool, check_interrupt
 from fasttree._criterion cimport Criterion
-from fasttree._forest.forest_predictor cimport ForestPredictor, Step, Trees, child_of
+from fasttree._forest.forest_predictor cimport ForestPredictor, Trees, child_of, is_leaf
 
 import numpy as np
 
@@ -30,9 +30,8 @@ def rises_in_loss(
     cdef Py_ssize_t[::1] last_shuffled = np.full(table.n_columns, -1, np.intp)  # by column: a place in `rows`
     cdef const Trees* trees = &predictor.trees
     cdef Targets known = Targets(targets, trees.width if criterion is None else 0, None, None)
-    cdef const Step* step
     cdef Py_ssize_t i
-    cdef int32_t node, row, leaf, other
+    cdef int32_t node, row, leaf, other, feature
     cdef int64_t work_done = 0
     cdef double loss, rise
     with nogil:
@@ -40,15 +39,15 @@ def rises_in_loss(
             row, node = rows[i], trees.roots[tree]
             leaf = find_leaf(trees, node, table, row, -1, row)
             loss = loss_at(trees, leaf, known, row, criterion)
-            while node >= 0:
-                step = &trees.steps[node]
-                if last_shuffled[step.feature] != i:
-                    last_shuffled[step.feature] = i
-                    other = find_leaf(trees, node, table, row, step.feature, donors[i])
+            while not is_leaf(trees, node):
+                feature = trees.steps[node].feature
+                if last_shuffled[feature] != i:
+                    last_shuffled[feature] = i
+                    other = find_leaf(trees, node, table, row, feature, donors[i])
                     if other != leaf:
                         rise = loss_at(trees, other, known, row, criterion) - loss
-                        rises[step.feature] += weights[row] * rise
-                node = child_of(trees, step, value_of(&table.columns[step.feature], row))
+                        rises[feature] += weights[row] * rise
+                node = child_of(trees, node, value_of(&table.columns[feature], row))
                 check_interrupt(pool, &work_done, 32)
     return result
 
@@ -56,13 +55,11 @@ def rises_in_loss(
 cdef inline int32_t find_leaf(
     const Trees* trees, int32_t node, TableView table, int32_t row, int32_t column, int32_t donor
 ) noexcept nogil:
-    cdef const Step* step
-    while node >= 0:
-        step = &trees.steps[node]
-        node = child_of(
-            trees, step, value_of(&table.columns[step.feature], donor if step.feature == column else row)
-        )
-    return ~node
+    cdef int32_t feature
+    while not is_leaf(trees, node):
+        feature = trees.steps[node].feature
+        node = child_of(trees, node, value_of(&table.columns[feature], donor if feature == column else row))
+    return trees.leaves[node]
 
 
 cdef inline double loss_at(

@@ -1,5 +1,6 @@
 """The sample that each of a forest's trees is grown on, which its seed alone decides."""
 
+import threading
 from dataclasses import dataclass
 from numbers import Integral
 
@@ -7,9 +8,18 @@ import numpy as np
 
 from .._core.caching import cached_property
 from .._core.messages import warn
-from .compact import narrowed
+from .compaction import narrowed
 
 _FEW_DRAWS = 10
+_OF_THREAD = threading.local()
+
+
+def seeded(seed: int) -> np.random.RandomState:
+    """This thread's generator, seeded afresh. To make a new one takes as long as to grow a small tree."""
+    if not hasattr(_OF_THREAD, "random"):
+        _OF_THREAD.random = np.random.RandomState()
+    _OF_THREAD.random.seed(seed)
+    return _OF_THREAD.random
 
 
 def most_draws(n_rows: int) -> int:
@@ -80,13 +90,15 @@ class Sampler:
         if self.n_drawn is None:
             drawn = np.arange(n_present)
         elif self._cumulative is None:
-            drawn = np.random.RandomState(seed).randint(0, n_present, self.n_drawn)
+            drawn = seeded(seed).randint(0, n_present, self.n_drawn)
         else:  # A search for sorted numbers is several times as quick.
-            shares = np.sort(np.random.RandomState(seed).random_sample(self.n_drawn))
+            shares = np.sort(seeded(seed).random_sample(self.n_drawn))
             drawn = self._cumulative.searchsorted(shares, "right")
         return drawn if present is None else present[drawn]
 
     def counts(self, seed: int) -> np.ndarray:
+        if self.n_drawn is None:
+            return self.is_present.astype(np.uint32)
         return np.bincount(self.rows(seed), minlength=self.n_rows).astype(np.uint32)
 
     def out_of_bag(self, seed: int) -> np.ndarray:

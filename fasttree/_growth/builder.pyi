@@ -21,6 +21,7 @@ class Builder:
         *,
         factors: np.ndarray | None = None,
         alone: bool = False,
+        in_pure_leaf: NDArray[np.uint8] | None = None,
     ) -> _Arrays: ...
     def local_search(
         self, params: TreeParams, counts: NDArray[np.uint32] | None = None, **objective: Any

@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 
 from fasttree._columns.node cimport Node, Segment, Strided, bare_node, column_codes, view_of
 from fasttree._columns.partition cimport copy_node
@@ -87,6 +87,7 @@ cdef class Builder:
         cdef uint8_t[::1] sides = None if counts is None else np.empty(root.n, np.uint8)
         cdef Py_ssize_t i, row
         cdef uint32_t most = counts is None
+        cdef uint64_t total = 0
         cdef bint is_weighted
         cdef Node* node
         if counts is not None and len(counts) != self.table.n_rows:
@@ -96,6 +97,7 @@ cdef class Builder:
         with nogil:
             for i in range(0 if counts is None else root.n):
                 sides[i], most = LEFT if counts[root.rows[i]] else RIGHT, max(most, counts[root.rows[i]])
+                total += counts[root.rows[i]]
             if most == 0:
                 raise ValueError("The sample has no row of any weight.")
             is_weighted = self.weights is not None or most > 1 or factors is not None
@@ -109,6 +111,10 @@ cdef class Builder:
                 node.weights[i] = self.weight_of(row) * (1 if counts is None else counts[row])
                 if factors is not None:
                     node.weights[i] *= factors[row]
+            node.has_counts = (
+                most > 1 and total < 1 << 30 and self.shared is not None and self.weights is None
+                and factors is None and self.targets.class_weight == self.targets.class_factor == NULL
+            )
         return 0
 
     cdef inline double weight_of(self, Py_ssize_t row) noexcept nogil:
@@ -123,13 +129,14 @@ cdef class Builder:
 
     def grow(
         self, params, const uint32_t[::1] counts=None, bint for_scoring=False, *,
-        const double[::1] factors=None, bint alone=False,
+        const double[::1] factors=None, bint alone=False, uint8_t[::1] in_pure_leaf=None,
     ):
         """Grow a tree, and return its arrays. Without `counts`, it may use up the builder.
 
         With counts, the columns are only read, so any number of threads may each grow a tree `alone`. The
         rows' weights are then also multiplied by any `factors`. A tree grown `for_scoring` has only the
-        surrogates that the dataset's own rows could need.
+        surrogates that the dataset's own rows could need. If it is grown `alone`, it sets
+        `in_pure_leaf` for rows of the table whose leaf has just one target.
         """
         cdef Node all_rows = self.root()
         cdef Presorted presorted = self.presorted
@@ -147,6 +154,10 @@ cdef class Builder:
             task.node = copy_node(&all_rows, False, False)
         else:
             self.presorted, task.node, presorted.root = None, presorted.root, NULL
+        if in_pure_leaf is not None:
+            if len(in_pure_leaf) != self.table.n_rows:
+                raise ValueError(f"There are {len(in_pure_leaf)} marks for {self.table.n_rows} rows.")
+            growth.leader.in_pure_leaf = &in_pure_leaf[0]
         n_values, arenas = growth.leader.n_values, growth.arenas
         growth.run()
         growth = presorted = None  # The columns and the scratch are freed before the arrays are made.

@@ -27,6 +27,7 @@ class Tuning:
     sort_lanes: bool = True  # Screen a small node by sorting its rows, not by histograms.
     use_windows: bool = True  # Scan only the cuts of a column that the screen has left.
     pack_subtrees: bool = True  # Grow a small subtree on exact ranks of its rows.
+    screen_packed: bool = True  # Screen a node of that subtree in one pass, if its weights are counts.
     sort_subtrees: bool = True  # Sort a node's columns for good where their bins have become too coarse.
     widen_columns: bool = True  # Give each value of a column of a few thousand its own bin.
     encode_columns: bool = True  # Keep a node's own column of few values as codes, not sorted.

@@ -8,11 +8,12 @@ cimport cython
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free
 
-from fasttree._columns.node cimport Node, free_node, new_node
+from fasttree._columns.node cimport free_node
 from fasttree._columns.stats cimport Targets
 from fasttree._core.memory cimport extend
+from fasttree._growth.packed_subtrees cimport grow_packed
 from fasttree._growth.worker cimport Task, Worker, priority_of
-from fasttree._search.context cimport PACK_SUBTREES, Context, count_use
+from fasttree._search.context cimport Context
 from fasttree._search.strategy cimport is_worth_threads, should_pack
 
 from queue import SimpleQueue
@@ -83,27 +84,8 @@ cdef int advance(Worker worker, Tasks stack) except -1 nogil:
     cdef bint has_split = task.split != NULL or task.tree_node.split != NULL
     if has_split or not should_pack(worker.context, worker.targets, task.node):
         return step(worker, stack)
-    return grow_packed(worker, stack)
-
-
-cdef inline int grow_packed(Worker worker, Tasks stack) except -1 nogil:
-    """Grow the whole subtree of the task on top, in the worker's one rank matrix.
-
-    The task's node is set aside as `worker.unpacked`, and a packed node borrows its rows and weights. So the
-    nodes of the subtree own no arrays, and need not count their uses.
-    """
-    cdef Py_ssize_t n_below = stack.n - 1
-    cdef Task* task = &stack.items[n_below]
-    cdef Node* packed = new_node(task.node)
-    count_use(worker.context, PACK_SUBTREES)
-    packed.rows, packed.weights = task.node.rows, task.node.weights
-    worker.unpacked, task.node = task.node, packed
-    worker.splitter.rank_matrix.pack(packed)
-    while stack.n > n_below:
-        step(worker, stack)
-    free_node(worker.unpacked)
-    worker.unpacked = NULL
-    return 0
+    worker.current = stack.pop()
+    return grow_packed(worker)
 
 
 cdef inline int step(Worker worker, Tasks stack) except -1 nogil:

@@ -5,8 +5,9 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from fasttree._columns.node cimport Node
 from fasttree._columns.partition cimport Partition, Partitioner
 from fasttree._columns.stats cimport NodeStats, NodeSummary, Targets
-from fasttree._core.arena cimport GrowingNode, NodeArena
+from fasttree._core.arena cimport GrowingNode, NodeArena, children_of
 from fasttree._core.enums cimport TARGET, WEIGHT
+from fasttree._core.hashing cimport mix
 from fasttree._core.memory cimport Buffer
 from fasttree._core.split cimport Split
 from fasttree._core.thread_pool cimport PerThread
@@ -46,21 +47,31 @@ cdef class Worker:
     cdef Task[2] halves  # what `partition` made of `current`
     cdef bint is_last_split  # Best-first growth will not split the halves, so they need no columns.
     cdef Partition moving
-    cdef Node* unpacked  # While a packed subtree grows, this node holds its arrays.
     cdef Buffer sides
+    cdef uint8_t* in_pure_leaf  # by the table's row; may be NULL
     cdef double rows_per_weight, rows_done
     cdef int64_t work_done
 
     cdef void release(self) noexcept nogil
     cdef int measure(self, const Node* node) except -1 nogil
+    cdef int examine(self, Task* task) except -1 nogil
     cdef int find_split(self, Task* task) except -1 nogil
     cdef int partition(self) except -1 nogil
+    cdef int bound_estimates(self, const Task* task, Task* halves) except -1 nogil
     cdef int copy_left(
         self, const Node* node, const uint8_t* sides, bint weighted, Node** result
     ) except -1 nogil
     cdef int split_by(
         self, const Node* node, const uint8_t* sides, int32_t depth, Node** left, Node** right
     ) except -1 nogil
+
+
+cdef inline Task make_child(const Task* task, int32_t branch) noexcept nogil:
+    """The task of one branch of a split, without its rows."""
+    return Task(
+        NULL, &children_of(task.split)[branch], NULL, branch, branch + 1, task.depth + 1,
+        mix(task.seed, branch), task.lower, task.upper, task.priority, task.arrival,
+    )
 
 
 cdef inline bint within_limits(const Params* params, int64_t depth, int64_t n_rows) noexcept nogil:

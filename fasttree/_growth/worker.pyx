@@ -7,7 +7,7 @@ rows are divided, the branches that will be leaves are finished first, and the h
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.stdlib cimport free
 
 from fasttree._columns.node cimport Node, drop_empty_segments, free_node, view_of
@@ -17,7 +17,6 @@ from fasttree._columns.sides cimport Halves, mark_sides
 from fasttree._columns.stats cimport NodeStats, NodeSummary, Targets, impurity_of, is_pure, scalar_sum
 from fasttree._core.arena cimport Count, GrowingNode, NodeArena, children_of, counts_of
 from fasttree._core.enums cimport DIVIDE, LEARN, LEFT, SURROGATE, UNKNOWN, WEIGHT
-from fasttree._core.hashing cimport mix
 from fasttree._core.memory cimport fetch_add, reserve
 from fasttree._core.split cimport Split, fall_back
 from fasttree._core.table cimport ColumnView, prefetch_cells
@@ -56,7 +55,8 @@ cdef class Worker:
         if has_screen(context, targets):
             scanner_type, screen = CodeScanner, Screen(context, targets, len(helpers) > 0)
         self.context, self.targets, self.rows_per_weight = context, targets, rows_per_weight
-        self.summary, self.surrogates = NodeSummary(targets, context.pool), SurrogateSearch(context)
+        self.summary = NodeSummary(targets, context.pool, context.instruction_set)
+        self.surrogates = SurrogateSearch(context)
         scanner = scanner_type(context, context.criterion)
         splitters = [(<Worker>helper).splitter for helper in helpers]
         self.splitter = SPLITTERS[<int>context.params.algorithm](context, scanner, splitters, screen)
@@ -76,20 +76,20 @@ cdef class Worker:
         free_node(self.halves[1].node)
         free_node(self.moving.left)
         free_node(self.moving.right)
-        free_node(self.unpacked)
         self.current.node = self.halves[0].node = self.halves[1].node = NULL
-        self.moving.left = self.moving.right = self.unpacked = NULL
+        self.moving.left = self.moving.right = NULL
 
     cdef int measure(self, const Node* node) except -1 nogil:
         """Fill in `summary.stats`."""
         self.summary.summarize(node)
         return 0 if self.summary.stats.is_pure else self.context.criterion.measure(self.summary)
 
-    cdef int find_split(self, Task* task) except -1 nogil:
-        """Fill in the task's tree node, and give the task a split or, if it is a leaf, free its rows."""
+    cdef int examine(self, Task* task) except -1 nogil:
+        """Fill in the task's tree node, and give the task a split unless it is a leaf."""
         cdef const NodeStats* stats = &self.summary.stats
         cdef GrowingNode* tree_node = task.tree_node
         cdef const Params* params = &self.context.params
+        cdef Py_ssize_t i
         self.splitter.scanner.node = NULL  # Another node may now have the address of the one last searched.
         self.measure(task.node)
         tree_node.n_rows, tree_node.weight = task.node.n, stats.sample_weight
@@ -97,7 +97,7 @@ cdef class Worker:
         if tree_node.split != NULL:  # The split was forced.
             task.split = tree_node.split
         elif (
-            task.node.n_segments and may_split(self, task.node, task.depth)
+            task.node.n_segments and not stats.is_pure and is_large_enough(self, task.node, task.depth)
             and may_survive_pruning(params, stats)
         ):
             if not evaluate_features(self, task):
@@ -106,11 +106,20 @@ cdef class Worker:
             self.splitter.choose(self.arena, &task.split)
         store_estimates(self, task)
         if task.split != NULL:
-            task.first, task.stop = 0, task.split.n_children
             return 0
-        free_node(task.node)
-        task.node = NULL
+        for i in range(task.node.n if stats.is_pure and self.in_pure_leaf != NULL else 0):
+            self.in_pure_leaf[task.node.rows[i]] = True
         return report_leaf(self)
+
+    cdef int find_split(self, Task* task) except -1 nogil:
+        """Examine a task, and make it ready for `partition` or, if it is a leaf, free its rows."""
+        self.examine(task)
+        if task.split != NULL:
+            task.first, task.stop = 0, task.split.n_children
+        else:
+            free_node(task.node)
+            task.node = NULL
+        return 0
 
     cdef int partition(self) except -1 nogil:
         """Turn `current`, which has a split, into `halves`. Depth-first growth gets the lighter first."""
@@ -123,6 +132,18 @@ cdef class Worker:
             prefetch_rows(self, self.halves[1].node)
         free_node(task.node)
         task.node = NULL
+        return 0
+
+    cdef int bound_estimates(self, const Task* task, Task* halves) except -1 nogil:
+        """Under a monotonic split, the mean of the children's estimates parts their subtrees' ranges."""
+        cdef int side, direction = self.context.direction[task.split.condition.feature]
+        cdef double middle = 0
+        if not direction:
+            return 0
+        for side in range(2):
+            self.measure(halves[side].node)
+            middle += node_estimate(&self.summary.stats, 0) / 2
+        halves[direction < 0].upper = halves[direction > 0].lower = min(max(middle, task.lower), task.upper)
         return 0
 
     cdef int copy_left(
@@ -189,10 +210,14 @@ cdef inline double node_estimate(const NodeStats* stats, Py_ssize_t output) noex
 
 cdef inline bint may_split(Worker self, const Node* node, int32_t depth) noexcept nogil:
     """Whether the node is impure and within the limits. If not, its columns need not be partitioned."""
+    return is_large_enough(self, node, depth) and not is_pure(self.targets, node)
+
+
+cdef inline bint is_large_enough(Worker self, const Node* node, int32_t depth) noexcept nogil:
     cdef const Params* params = &self.context.params
     cdef Py_ssize_t i
     cdef double weight = node.n
-    if not within_limits(params, depth, node.n) or is_pure(self.targets, node):
+    if not within_limits(params, depth, node.n):
         return False
     if node.weights != NULL:
         weight = 0
@@ -253,7 +278,6 @@ cdef int make_halves(Worker self, uint8_t* sides) except -1 nogil:
     cdef const Node* node = task.node
     cdef Split* split = task.split
     cdef const ColumnView* columns = self.context.columns
-    cdef const int8_t* direction = self.context.direction
     cdef const uint8_t* codes = NULL
     cdef int32_t middle = (task.first + task.stop) // 2
     cdef Py_ssize_t i
@@ -275,8 +299,8 @@ cdef int make_halves(Worker self, uint8_t* sides) except -1 nogil:
     split_in_place(self, sides)
     if self.context.params.missing == LEARN and not some_unknown:
         split.missing = default_side(self.halves[0].node.n, self.halves[1].node.n)
-    if direction != NULL and direction[split.condition.feature]:
-        bound_estimates(self, direction[split.condition.feature])
+    if self.context.direction != NULL:
+        self.bound_estimates(task, self.halves)
     return self.halves[0].node.n > self.halves[1].node.n
 
 
@@ -288,10 +312,7 @@ cdef inline Task half_of(const Task* task, int32_t first, int32_t stop) noexcept
     while is_finished(task.split, stop - 1):
         stop -= 1
     half.node, half.first, half.stop = NULL, first, stop
-    if stop - first == 1:
-        half.tree_node, half.split = &children_of(task.split)[first], NULL
-        half.depth, half.seed = task.depth + 1, mix(task.seed, first)
-    return half
+    return make_child(task, first) if stop - first == 1 else half
 
 
 cdef inline bint is_finished(const Split* split, int32_t branch) noexcept nogil:
@@ -421,16 +442,4 @@ cdef int move_segments(Worker self) except -1 nogil:
     drop_empty_segments(self.moving.left)
     if self.moving.right != NULL:
         drop_empty_segments(self.moving.right)
-    return 0
-
-
-cdef int bound_estimates(Worker self, int direction) except -1 nogil:
-    """Under a monotonic split, the mean of the children's estimates parts the ranges of their subtrees."""
-    cdef double middle = 0
-    cdef int side
-    for side in range(2):
-        self.measure(self.halves[side].node)
-        middle += node_estimate(&self.summary.stats, 0) / 2
-    middle = min(max(middle, self.current.lower), self.current.upper)
-    self.halves[direction < 0].upper = self.halves[direction > 0].lower = middle
     return 0

@@ -156,11 +156,16 @@ cdef class CodeScanner(ColumnScanner):
         if self.dictionary == NULL or not (at_random or self.dictionary.is_coarse):
             ColumnScanner.write_threshold(self, cut, at_random, condition)
             return
-        gather(self)
-        cdef int code = count_at_most(self.dictionary, cut.threshold)
-        cdef double below = cut.threshold, above = nearest_value(self, code, 1, cut.threshold)
-        if at_random:
-            below = nearest_value(self, min(code, self.dictionary.n_known - 1), -1, cut.threshold)
+        cdef int code
+        cdef double below = cut.threshold, above
+        if at_random and cut.high:  # The packed screen has found the codes on either side.
+            below, above = self.dictionary.values[cut.low], self.dictionary.values[cut.high]
+        else:
+            gather(self)
+            code = count_at_most(self.dictionary, cut.threshold)
+            above = nearest_value(self, code, 1, cut.threshold)
+            if at_random:
+                below = nearest_value(self, min(code, self.dictionary.n_known - 1), -1, cut.threshold)
         cdef double threshold = cut.threshold if at_random and above == above else midpoint(below, above)
         set_threshold(condition, threshold, <float>below, <float>above)
 

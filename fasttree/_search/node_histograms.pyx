@@ -14,7 +14,9 @@ from fasttree._core.thread_pool cimport check_interrupt
 from fasttree._search.context cimport SUBTRACT_HISTOGRAMS, Context, count_use
 from fasttree._search.rounding cimport Errors, round_for_histograms, write_entries
 from fasttree._search.strategy cimport is_worth_threads
-from fasttree._simd.kernels cimport GROUPS_AT_ONCE, LANES, TILE_LANES, TILE_OF_ROWS, TILE_SIZE, LaneRows
+from fasttree._simd.kernels cimport (
+    GROUPS_AT_ONCE, LANES, TILE_LANES, TILE_OF_ROWS, TILE_SIZE, LaneColumns, LaneGroup, LaneRows,
+)
 
 
 cdef int32_t[TILE_OF_ROWS] IN_ORDER = list(range(TILE_OF_ROWS))
@@ -86,40 +88,48 @@ cdef LaneRows lane_rows(
 ) noexcept nogil:
     """A tile of rows in the GROUPS_AT_ONCE from `first` on: where they lie, or else gathered into `tile`."""
     cdef const int32_t* rows = node.code_rows + start
-    cdef const int32_t* indices = lanes.indices + first * LANES
     cdef const Codes* codes = node.codes
+    cdef Py_ssize_t i, lane
+    cdef LaneColumns columns
     if not lanes.are_scattered:
         return LaneRows(codes.by_row + lanes.groups[first].place, codes.stride, rows, n, not codes.is_packed)
-    cdef Py_ssize_t i, lane, last = lanes.n_groups - 1, n_lanes = last * LANES + lanes.groups[last].n_lanes
-    cdef Py_ssize_t width = min(n_lanes - first * LANES, <Py_ssize_t>TILE_LANES)
-    cdef const uint8_t* columns[LANES]
-    cdef int32_t index
-    cdef Strided column = Strided(NULL, 1)
-    for i in range((width + LANES - 1) // LANES):
-        for lane in range(LANES):  # The spare lanes repeat the last one.
-            index = indices[min(i * LANES + lane, width - 1)]
-            if codes == NULL:
-                column.codes = <uint8_t*>node.segments[index].data + start
-            else:
-                column = column_codes(node, index, n_lanes)
-            columns[lane] = column.codes
-        if codes == NULL:
-            context.kernels.transpose(columns, 0, n, tile + i * LANES, TILE_LANES)
-        else:
-            gather_group(columns, column.stride, rows, n, tile + i * LANES)
+    for i in range(min(lanes.n_groups - first, <Py_ssize_t>GROUPS_AT_ONCE)):
+        find_columns(node, lanes, first + i, &columns)
+        if codes != NULL:
+            gather_group(&columns, rows, n, tile + i * LANES)
+            continue
+        for lane in range(LANES):
+            columns.codes[lane] += start
+        context.kernels.transpose(columns.codes, 0, n, tile + i * LANES, TILE_LANES)
     return LaneRows(tile, TILE_LANES, &IN_ORDER[0], n, False)
 
 
+cdef inline void find_columns(
+    const Node* node, const Lanes* lanes, Py_ssize_t group, LaneColumns* columns
+) noexcept nogil:
+    """Where to read a group of scattered lanes. The spare lanes repeat the last one."""
+    cdef Py_ssize_t lane, index, last = lanes.n_groups - 1
+    cdef Py_ssize_t n_lanes = last * LANES + lanes.groups[last].n_lanes
+    cdef Strided column
+    for lane in range(LANES):
+        index = lanes.indices[min(group * LANES + lane, n_lanes - 1)]
+        column = Strided(<uint8_t*>node.segments[index].data, 1)
+        if node.codes != NULL:
+            column = column_codes(node, index, n_lanes)
+        columns.codes[lane], columns.stride = column.codes, column.stride
+
+
 cdef inline void gather_group(
-    const uint8_t** columns, Py_ssize_t stride, const int32_t* rows, Py_ssize_t n, uint8_t* tile
+    const LaneColumns* shared, const int32_t* rows, Py_ssize_t n, uint8_t* tile
 ) noexcept nogil:
     """A row's codes are read together and stored as one word, so that its cache lines are fetched once."""
+    cdef LaneColumns columns = shared[0]  # No store to the tile can change a copy.
     cdef Py_ssize_t i, lane, offset
     cdef uint64_t word
     for i in range(n):
-        offset, word = rows[i] * stride, 0
+        offset, word = rows[i] * columns.stride, 0
         for lane in range(LANES):
-            word |= <uint64_t>columns[lane][offset] << 8 * lane
+            word |= <uint64_t>columns.codes[lane][offset] << 8 * lane
         memcpy(tile + i * TILE_LANES, &word, LANES)
 
 
@@ -205,6 +215,12 @@ cdef int add_targets(const Addition* job, Context context, Targets targets, Py_s
     cdef LaneRows rows
     cdef uint32_t* bins
     cdef uint32_t* whole
+    cdef const LaneGroup* groups = job.lanes.groups + first
+    cdef LaneColumns[GROUPS_AT_ONCE] columns
+    # Drawn columns are counted where they lie, unless their bins are those around a random threshold.
+    cdef bint in_place = job.lanes.are_scattered and node.codes != NULL and not context.params.random_cuts
+    for i in range(n_groups if in_place else 0):
+        find_columns(node, job.lanes, first + i, &columns[i])
     while output < targets.n_outputs:
         label = targets.labels[node.rows[start]] if targets.n_classes else output
         stop = end_of_class(node, targets.labels, start) if targets.n_classes else node.n
@@ -217,8 +233,14 @@ cdef int add_targets(const Addition* job, Context context, Targets targets, Py_s
                 &histograms.rounding, targets, node, start, n, output, job.sign, entries,
                 &histograms.rounding.errors if task == 0 and output == 0 else &ignored,
             )
-            rows = lane_rows(context, node, job.lanes, first, start, n, tile)
-            context.kernels.add_rows(job.lanes.groups + first, n_groups, &rows, entries, n_fields, bins)
+            for i in range(n_groups if in_place else 0):
+                context.kernels.add_scattered(
+                    &columns[i], groups[i].n_lanes, node.code_rows + start, n, entries, n_fields,
+                    bins + n_fields * count_bins(groups, i),
+                )
+            if not in_place:
+                rows = lane_rows(context, node, job.lanes, first, start, n, tile)
+                context.kernels.add_rows(groups, n_groups, &rows, entries, n_fields, bins)
             check_interrupt(context.pool, &work_done, n * LANES * n_groups)
             start += n
         if job.whole != NULL:

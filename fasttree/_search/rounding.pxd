@@ -1,9 +1,15 @@
 from libc.stdint cimport int32_t, uint32_t
+from libc.string cimport memcpy
 
 from fasttree._columns.node cimport Node
 from fasttree._columns.stats cimport NodeStats, Targets
 from fasttree._criterion cimport Criterion
-from fasttree._simd.kernels cimport MAX_SCREENED_TARGETS, ScreenedNode
+from fasttree._simd.kernels cimport CUT_BITS, MAX_SCREENED_TARGETS, ScreenedNode
+
+
+cdef extern from *:
+    # A key keeps 13 bits of its bound, so 14 of the root. The rest of this share is for float32.
+    const double KEY_MARGIN "8e-5"
 
 
 cdef struct Errors:
@@ -39,3 +45,22 @@ cdef Conversion describe_node(
     ScreenedNode* screened, const Rounding* rounding, const Node* node, const NodeStats* stats,
     Targets targets, Criterion criterion,
 ) noexcept nogil
+
+
+cdef inline bint rounds_weights(const Node* node) noexcept nogil:
+    """Histograms take counts as they are, and the sum of 1 / u is then at most the number of rows."""
+    return node.weights != NULL and not node.has_counts
+
+
+cdef inline float bound_of(int32_t key) noexcept nogil:
+    cdef float bound
+    key &= ~CUT_BITS
+    memcpy(&bound, &key, sizeof(float))
+    return bound
+
+
+cdef inline int32_t key_of_bound(double exact) noexcept nogil:
+    cdef float bound = <float>min(max(exact, 0.0), 1e37)
+    cdef int32_t key
+    memcpy(&key, &bound, sizeof(float))
+    return key & ~CUT_BITS

@@ -27,7 +27,6 @@ from fasttree._criterion cimport Criterion
 from fasttree._simd.kernels cimport CLASS_WEIGHT_BITS, PAYLOAD_BITS, TILE_OF_ROWS, ScreenedNode
 
 cdef double MAX_SUM = 2.0 ** 30  # Rounding adds less than the number of rows, so a sum stays under 2**31.
-cdef double KEY_MARGIN = 8e-5    # A key keeps 13 bits of its bound, so 14 of the root. The rest is float32's.
 
 
 cdef inline double integer_weight(const Rounding* rounding, double weight, Errors* errors) noexcept nogil:
@@ -46,7 +45,9 @@ cdef void round_for_histograms(Rounding* rounding, const Node* node, const NodeS
     cdef Py_ssize_t k
     cdef double weight = node.n, squares
     rounding.weight_scale, rounding.errors = 1, Errors(0, 0)
-    if node.weights != NULL:
+    if node.has_counts:
+        weight = stats.sample_weight
+    elif node.weights != NULL:
         rounding.weight_scale, weight = MAX_SUM / stats.sample_weight, MAX_SUM + node.n
     if stats.is_classification:
         return
@@ -55,7 +56,7 @@ cdef void round_for_histograms(Rounding* rounding, const Node* node, const NodeS
     # This is in multiples of the squared range, and allows for each weight to be rounded up by 1.
     squares = stats.squares * stats.weight_unit * rounding.weight_scale
     squares *= (stats.value_unit / stats.spread) ** 2
-    squares = squares * 1.001 + (stats.n_outputs * <double>node.n if node.weights != NULL else 1e-6)
+    squares = squares * 1.001 + (stats.n_outputs * <double>node.n if rounds_weights(node) else 1e-6)
     rounding.target_scale = MAX_SUM / sqrt(weight * squares) / stats.spread
     # Rounding a target t makes t**2 / u at most twice as great, plus a half.
     rounding.squares = 2 * MAX_SUM * MAX_SUM / weight + stats.n_outputs * <double>node.n
@@ -83,26 +84,32 @@ cdef void write_entries(
     """
     cdef const int32_t* rows = node.rows + start
     cdef const double* values = targets.values + output if targets.values != NULL else NULL
+    cdef const double* weights = node.weights + start if node.weights != NULL else NULL
     cdef Py_ssize_t i, width = targets.n_outputs
     cdef double[TILE_OF_ROWS] tile
     cdef double weight, target, centre = rounding.centres[output]
     cdef double scale = rounding.target_scale, square_scale = rounding.square_scale
-    cdef Errors own = Errors(n if node.weights == NULL else 0, 0)
+    cdef Errors own = Errors(0 if rounds_weights(node) else n, 0)
     entries[0] = sign
-    if targets.n_classes:
+    for i in range(0 if targets.n_classes else n):
+        tile[i] = values[rows[i] * width]
+    if targets.n_classes and node.has_counts:
+        for i in range(n):
+            entries[2 * i], entries[2 * i + 1] = sign, <int32_t>(sign * weights[i])
+    elif targets.n_classes:
         for i in range(n if node.weights != NULL else 0):
-            weight = integer_weight(rounding, node.weights[start + i], &own)
+            weight = integer_weight(rounding, weights[i], &own)
             entries[2 * i], entries[2 * i + 1] = sign, sign * <int32_t>weight
     elif node.weights == NULL:
         for i in range(n):
-            tile[i] = values[rows[i] * width]
-        for i in range(n):
             write_entry(entries + 4 * i, (tile[i] - centre) * scale, 1, square_scale, sign)
+    elif node.has_counts:
+        for i in range(n):
+            target = (tile[i] - centre) * scale * weights[i]
+            write_entry(entries + 4 * i, target, weights[i], square_scale / weights[i], sign)
     else:
         for i in range(n):
-            tile[i] = values[rows[i] * width]
-        for i in range(n):
-            weight = integer_weight(rounding, node.weights[start + i], &own)
+            weight = integer_weight(rounding, weights[i], &own)
             target = (tile[i] - centre) * scale * weight
             write_entry(entries + 4 * i, target, weight, square_scale / weight, sign)
     errors.inverse_weights += sign * own.inverse_weights

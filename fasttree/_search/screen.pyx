@@ -21,11 +21,13 @@ from fasttree._search.node_histograms cimport (
     keeps_histograms, lane_rows,
 )
 from fasttree._search.random_windows cimport windows_for
-from fasttree._search.rounding cimport Rounding, describe_node, write_payloads
+from fasttree._search.rounding cimport (
+    Rounding, bound_of, describe_node, key_of_bound, rounds_weights, write_payloads,
+)
 from fasttree._search.scanner cimport ANY_CUT, BYTE_CODES, ONE_CUT, SOME_BINS, NodeSearch, Window
 from fasttree._search.strategy cimport counts_all_columns, has_lane
 from fasttree._simd.kernels cimport (
-    CUT_BITS, GROUPS_AT_ONCE, LANES, MAX_CODES, MAX_PACKED_ROWS, MAX_SCREENED_TARGETS, MISSING_LEFT,
+    GROUPS_AT_ONCE, LANES, MAX_CODES, MAX_PACKED_ROWS, MAX_SCREENED_TARGETS, MISSING_LEFT,
     TILE_SIZE, LaneBounds, LaneGroup, LaneRows, LeftSums, TargetSums, place_of,
 )
 
@@ -100,9 +102,7 @@ cdef class Screen:
 
     cdef int32_t expected_key(self) noexcept nogil:
         """A key that the best cut is likely to reach: the highest bound on a real cut, less its errors."""
-        cdef int32_t highest = self.context.kernels.highest_edge(self.bounds, self.lanes.n_groups) & ~CUT_BITS
-        cdef float bound
-        memcpy(&bound, &highest, sizeof(float))
+        cdef float bound = bound_of(self.context.kernels.highest_edge(self.bounds, self.lanes.n_groups))
         if self.screened.power and not self.screened.entropy:
             bound *= DEVIANCE_SHARE
         cdef double root = sqrt(max(bound - self.conversion.excess, 0.0))
@@ -226,10 +226,7 @@ cdef void mark_wide_window(Screen self, Py_ssize_t lane, int32_t least_key) noex
 
 
 cdef inline int32_t key_of_root(double root) noexcept nogil:
-    cdef float bound = <float>min(root * root, 1e37) if root > 0 else 0
-    cdef int32_t key
-    memcpy(&key, &bound, sizeof(float))
-    return key & ~CUT_BITS
+    return key_of_bound(root * root if root > 0 else 0)
 
 
 cdef inline int choose_lanes(Screen self, const int32_t* drawn, Py_ssize_t n_drawn) except -1 nogil:
@@ -327,7 +324,7 @@ cdef int bound_by_own_histograms(Screen self, Node* node, Py_ssize_t n_fields) e
     """Use the histograms that the node keeps. They are counted if it has none, or if they are too rough."""
     cdef const NodeStats* stats = self.search.stats
     cdef Histograms* histograms = <Histograms*>node.histograms
-    cdef double max_ratio = MAX_LOSS_RATIO if node.weights == NULL else MAX_WEIGHTED_LOSS_RATIO
+    cdef double max_ratio = MAX_WEIGHTED_LOSS_RATIO if rounds_weights(node) else MAX_LOSS_RATIO
     cdef bint is_new = histograms == NULL
     if is_new:
         histograms = <Histograms*>allocate(histograms_size(&self.lanes, stats.n_targets, n_fields), 1)

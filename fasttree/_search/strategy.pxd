@@ -8,11 +8,12 @@ from fasttree._columns.stats cimport NodeStats, Targets, end_of_class
 from fasttree._core.enums cimport CART, LEARN
 from fasttree._search.context cimport Context
 from fasttree._search.scanner cimport BYTE_CODES
-from fasttree._simd.kernels cimport MAX_PACKED_ROWS, MAX_SCREENED_TARGETS
+from fasttree._simd.kernels cimport MAX_COUNT, MAX_PACKED_ROWS, MAX_SCREENED_TARGETS
 
 
 cdef enum:
     FEW_CLASSES = 8
+    MAX_PACKED_SIDE = 32  # With both more rows and more columns than this, histograms may beat sorting.
     MAX_LEVELS_AHEAD = 6  # A subtree is not counted on to be deeper than this.
 
 
@@ -56,6 +57,17 @@ cdef inline bint may_screen(Context context, const Node* node, const NodeStats* 
     )
 
 
+cdef inline bint may_screen_packed(
+    Context context, const Node* node, const NodeStats* stats, Py_ssize_t n_drawn, int64_t min_weight
+) noexcept nogil:
+    """Whether `PackedScreen` can take a node that may be screened. It knows no limit but that on rows."""
+    return (
+        context.tuning.screen_packed and node.codes != NULL and node.codes.is_packed
+        and context.criterion.bound_is_exact and stats.n_outputs == 1 and 0 < stats.max_count <= MAX_COUNT
+        and min_weight <= 1 and context.direction == NULL and min(node.n, n_drawn) <= MAX_PACKED_SIDE
+    )
+
+
 cdef inline bint has_lane(Context context, const Segment* segment) noexcept nogil:
     """The screen takes ordered codes, and sends their missing rows left or right as LEARN does."""
     return (
@@ -79,7 +91,8 @@ cdef inline bint should_pack(Context context, Targets targets, const Node* node)
     screen failed.
     """
     return is_packable(context, node) and (node.codes != NULL or (
-        node.weights == NULL and (not targets.n_classes or has_few_classes(node, targets.labels))
+        (node.weights == NULL or node.has_counts)
+        and (not targets.n_classes or has_few_classes(node, targets.labels))
     ))
 
 

@@ -1,9 +1,19 @@
 # Where the threshold lies between the greatest value on the left, `low`, and the least on the right, `high`.
 from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY, fabs, floor, log10, pow, rint
+from libc.math cimport INFINITY, fabs, rint
 from libc.stdint cimport uint64_t
 
 from fasttree._core.split cimport Condition
+
+
+cdef extern from *:
+    """
+    static const double FT_POWERS_OF_TEN[] = {
+        1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,
+        1e7,  1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21,
+    };
+    """
+    const double* POWERS_OF_TEN "FT_POWERS_OF_TEN"
 
 
 cdef inline double midpoint(double low, double high) noexcept nogil:
@@ -24,7 +34,10 @@ cdef inline double nearest_decimal(double middle, double low, double high) noexc
     cdef double size = max(fabs(low), fabs(high))
     if not 1e-8 < size < 1e13:  # Beyond these, `scale` is not an exact power of ten.
         return middle
-    cdef double scale = pow(10, 13 - floor(log10(size)))
+    cdef int i, n_digits = 0
+    for i in range(20):  # A logarithm and a power would take as long as the rest of a small node's split.
+        n_digits += size >= POWERS_OF_TEN[i + 1]
+    cdef double scale = POWERS_OF_TEN[29 - n_digits]
     cdef double decimal = rint(middle * scale) / scale
     return decimal if fabs(decimal - middle) <= 3e-16 * size and low <= decimal < high else middle
 

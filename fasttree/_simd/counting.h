@@ -149,6 +149,39 @@ KERNEL void add_rows(const LaneGroup *groups, size_t n_groups, const LaneRows *t
     }
 }
 
+INLINE void add_columns(const LaneColumns *from, const int32_t *rows, size_t n, const uint32_t *entries,
+                        uint32_t *bins, const size_t n_fields, const int n_lanes) {
+    const uint8_t *codes[LANES];
+    const size_t stride = from->stride;
+    uint32_t entry[MAX_FIELDS] = {entries[0]};
+    for (int lane = 0; lane < n_lanes; lane++) codes[lane] = from->codes[lane];
+    for (size_t i = 0; i < n; i++) {
+        size_t own[LANES];
+        if (stride > 1 && i + BATCH < n) ft_prefetch(codes[0] + (size_t)rows[i + BATCH] * stride);
+        for (int lane = 0; lane < n_lanes; lane++) own[lane] = codes[lane][(size_t)rows[i] * stride];
+        if (n_fields > 1) memcpy(entry, entries + i * n_fields, n_fields * sizeof *entry);
+        for (int lane = 0; lane < n_lanes; lane++)
+            add_entry(bins + own[lane] * LANES * n_fields + place_of(lane, n_fields), entry, n_fields);
+    }
+}
+
+INLINE void add_lanes(const LaneColumns *from, const int32_t *rows, size_t n, const uint32_t *entries,
+                      uint32_t *bins, const size_t n_fields, int n_lanes) {
+    if (n_lanes <= 3) add_columns(from, rows, n, entries, bins, n_fields, 3);
+    else if (n_lanes == 4) add_columns(from, rows, n, entries, bins, n_fields, 4);
+    else if (n_lanes <= 6) add_columns(from, rows, n, entries, bins, n_fields, 6);
+    else add_columns(from, rows, n, entries, bins, n_fields, LANES);
+}
+
+/* Does what `add_rows` does for one group, whose codes do not lie side by side and each have a bin. Some of
+   the spare lanes are counted too. */
+KERNEL void add_scattered(const LaneColumns *from, int n_lanes, const int32_t *rows, size_t n,
+                          const uint32_t *entries, size_t n_fields, uint32_t *bins) {
+    if (n_fields == 1) add_lanes(from, rows, n, entries, bins, 1, n_lanes);
+    else if (n_fields == 2) add_lanes(from, rows, n, entries, bins, 2, n_lanes);
+    else add_lanes(from, rows, n, entries, bins, 4, n_lanes);
+}
+
 /* Widens the ranges of codes of 32 lanes to take in these rows. A code above `last_known` counts as 0 in the
    highest, so a lane without known rows has its lowest above its highest. */
 KERNEL void find_ranges(const LaneRows *tile, const uint8_t *last_known, uint8_t *lowest, uint8_t *highest) {

@@ -26,6 +26,9 @@ enum { BLOCK_ROWS = 32, LANES = 8, MAX_CODES = 512, MAX_PACKED_ROWS = 255, MAX_S
 /* A key to sort has a code above its payload. A class's payload is its index above its weight. */
 enum { PAYLOAD_BITS = 23, CLASS_WEIGHT_BITS = 17 };
 
+/* A packed node's payload is a target above a count. A scalar target is stored plus TARGET_OFFSET. */
+enum { COUNT_BITS = 7, MAX_COUNT = 127, TARGET_OFFSET = 1 << 15 };
+
 /* A cut's key is its bound as a float32 whose low bits give way to the last code on its left, and to
    MISSING_LEFT. A negative key stands for no cut. */
 enum { MISSING_LEFT = 512, CUT_BITS = 1023 };
@@ -86,6 +89,12 @@ typedef struct {
     int prefetches; /* The rows may not be in the cache. */
 } LaneRows;
 
+/* A group's columns, wherever they lie. Row i's code in a lane is codes[lane][i * stride]. */
+typedef struct {
+    const uint8_t *codes[LANES];
+    size_t stride;
+} LaneColumns;
+
 /* What turns a node's integer sums into bounds. */
 typedef struct {
     int n_rows, min_rows, n_targets, has_classes, is_weighted;
@@ -124,6 +133,36 @@ typedef struct {
     int32_t top[LANES], second[LANES], edge[LANES];
 } LaneBounds;
 
+/* The arrays of a packed node, as `Node` describes them, with room for whole vectors. */
+typedef struct {
+    int32_t rows[MAX_PACKED_ROWS + 1 + LANES], code_rows[MAX_PACKED_ROWS + 1 + LANES];
+    double weights[MAX_PACKED_ROWS + 1 + LANES];
+} PackedRows;
+
+/* A cut of one column of a rank matrix, in which row i's code is codes[i * stride]. */
+typedef struct {
+    const uint8_t *codes;
+    size_t stride;
+    int n_left_codes, missing, missing_left;
+    int met_missing; /* The partition sets this if any row is missing. */
+} PackedCut;
+
+/* What the kernels of packed.h know of a node. */
+typedef struct {
+    LaneRows rows;
+    int min_rows, n_classes; /* A scalar target has no classes. */
+    const int32_t *class_end;
+    float weight, totals[MAX_SCREENED_TARGETS];
+    int32_t payloads[MAX_PACKED_ROWS];
+    int32_t keys[MAX_PACKED_ROWS + LANES][LANES]; /* This is scratch. */
+} PackedNode;
+
+/* Up to eight columns of a rank matrix. Unless they are scattered, only the first has its place here. */
+typedef struct {
+    int n_lanes, are_scattered;
+    int32_t places[LANES], missing[LANES];
+} PackedGroup;
+
 /* Each kernel is documented where it is defined, in one of the headers that table.h includes. */
 typedef struct {
     int is_vectorized; /* Without vectors, `Renumbering.ranks` works but does not pay. */
@@ -149,6 +188,14 @@ typedef struct {
     void (*bound_lanes)(ScreenedNode *, const LaneGroup *, LeftSums *, LaneBounds *, int32_t *);
     int32_t (*highest_edge)(const LaneBounds *, size_t);
     size_t (*find_keys)(const LaneBounds *, size_t, int32_t, int32_t *);
+    void (*partition_weights)(double *, size_t, const uint8_t *, double *);
+    int32_t (*partition_packed)(PackedCut *, size_t, int, PackedRows *, PackedRows *);
+    unsigned (*bound_packed)(PackedNode *, const PackedGroup *, LaneBounds *, int32_t *);
+    unsigned (*find_packed_ranges)(PackedNode *, const PackedGroup *, int32_t *, int32_t *);
+    void (*bound_packed_cuts)(const PackedNode *, const PackedGroup *, const int32_t *, LaneBounds *);
+    void (*copy_counts)(const double *, size_t, int64_t *, int64_t *);
+    void (*add_scattered)(const LaneColumns *, int, const int32_t *, size_t, const uint32_t *, size_t,
+                          uint32_t *);
 } Kernels;
 
 /* Each prepares its table, or returns NULL if this CPU cannot run it. Only kernels.pyx calls them. */

@@ -5,6 +5,7 @@ cdef extern from "_simd/kernels.h" nogil:  # The header documents everything her
     const uint32_t ROW_MASK, NEW_VALUE
     enum: BLOCK_ROWS, LANES, MAX_CODES, MAX_PACKED_ROWS, MAX_SCREENED_TARGETS
     enum: WHOLE_OFFSET, HALF_GRID, PAYLOAD_BITS, CLASS_WEIGHT_BITS, MISSING_LEFT, CUT_BITS
+    enum: COUNT_BITS, MAX_COUNT, TARGET_OFFSET
     enum: GROUPS_AT_ONCE, FEW_BINS, TILE_OF_ROWS, TILE_LANES, TILE_SIZE
 
     size_t place_of(size_t lane, size_t n_fields)
@@ -33,6 +34,10 @@ cdef extern from "_simd/kernels.h" nogil:  # The header documents everything her
         size_t n
         bint prefetches
 
+    ctypedef struct LaneColumns:
+        const uint8_t** codes
+        size_t stride
+
     ctypedef struct ScreenedNode:
         int n_rows, min_rows, n_targets, first_scored, n_scored
         bint has_classes, is_weighted, has_class_scales, has_squares
@@ -51,6 +56,31 @@ cdef extern from "_simd/kernels.h" nogil:  # The header documents everything her
         int32_t* top
         int32_t* second
         int32_t* edge
+
+    ctypedef struct PackedRows:
+        int32_t* rows
+        int32_t* code_rows
+        double* weights
+
+    ctypedef struct PackedCut:
+        const uint8_t* codes
+        size_t stride
+        int n_left_codes, missing
+        bint missing_left, met_missing
+
+    ctypedef struct PackedNode:
+        LaneRows rows
+        int min_rows, n_classes
+        const int32_t* class_end
+        float weight
+        float* totals
+        int32_t* payloads
+
+    ctypedef struct PackedGroup:
+        int n_lanes
+        bint are_scattered
+        int32_t* places
+        int32_t* missing
 
     ctypedef struct Kernels:  # Being extern, the functions are noexcept.
         bint is_vectorized
@@ -76,6 +106,14 @@ cdef extern from "_simd/kernels.h" nogil:  # The header documents everything her
         void (*bound_lanes)(ScreenedNode*, const LaneGroup*, LeftSums*, LaneBounds*, int32_t*) nogil
         int32_t (*highest_edge)(const LaneBounds*, size_t) nogil
         size_t (*find_keys)(const LaneBounds*, size_t, int32_t, int32_t*) nogil
+        void (*partition_weights)(double*, size_t, const uint8_t*, double*) nogil
+        int32_t (*partition_packed)(PackedCut*, size_t, int, PackedRows*, PackedRows*) nogil
+        unsigned (*bound_packed)(PackedNode*, const PackedGroup*, LaneBounds*, int32_t*) nogil
+        unsigned (*find_packed_ranges)(PackedNode*, const PackedGroup*, int32_t*, int32_t*) nogil
+        void (*bound_packed_cuts)(const PackedNode*, const PackedGroup*, const int32_t*, LaneBounds*) nogil
+        void (*copy_counts)(const double*, size_t, int64_t*, int64_t*) nogil
+        void (*add_scattered)(const LaneColumns*, int, const int32_t*, size_t, const uint32_t*, size_t,
+                              uint32_t*) nogil
 
 
 cdef const Kernels* kernels_for(instruction_set) except NULL

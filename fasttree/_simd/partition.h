@@ -139,3 +139,62 @@ KERNEL size_t partition_codes(const uint8_t *codes, size_t n, const uint8_t *lef
     }
     return n_left;
 }
+
+/* Does for eight doubles what `compress_i32` does for eight lanes. It may overwrite eight places too. */
+INLINE void compress_doubles(const double *source, unsigned bits, double *left, double *right) {
+    static const uint8_t doubled[16] = {0, 3, 12, 15, 48, 51, 60, 63, 192, 195, 204, 207, 240, 243, 252, 255};
+    const Vector first = load(source), second = load(source + 4);
+    const size_t n_left = count_bits(bits & 15);
+    compress_i32(first, doubled[bits & 15], (uint32_t *)left, (uint32_t *)right);
+    compress_i32(second, doubled[bits >> 4], (uint32_t *)(left + n_left), (uint32_t *)(right + 4 - n_left));
+}
+
+/* Does what `partition_rows` does, for weights. */
+KERNEL void partition_weights(double *weights, size_t n, const uint8_t *left_bits, double *spare) {
+    size_t i = 0, n_left = 0;
+    for (; i < VECTOR_ROWS(n); i += 8) {
+        compress_doubles(weights + i, left_bits[i / 8], weights + n_left, spare + (i - n_left));
+        n_left += count_bits(left_bits[i / 8]);
+    }
+    for (; i < n; i++) {
+        weights[n_left] = spare[i - n_left] = weights[i];
+        n_left += left_bits[i / 8] >> (i % 8) & 1;
+    }
+    memcpy(weights + n_left, spare, (n - n_left) * sizeof *weights);
+}
+
+/* Gives a bit to each of the rows that a cut sends left, among eight from `start` on. Those from `n` on are
+   not the node's, and go right. */
+INLINE unsigned mark_eight(PackedCut *cut, const int32_t *rows, size_t start, size_t n) {
+    uint64_t word = 0;
+    for (size_t j = 0; j < 8; j++)
+        word |= (uint64_t)cut->codes[rows[start + j < n ? start + j : n - 1] * cut->stride] << 8 * j;
+    const Vector codes = widen_u32((const uint8_t *)&word);
+    const unsigned is_low = top_bits_i32(greater_i32(splat_i32(cut->n_left_codes), codes));
+    const unsigned is_missing = top_bits_i32(equal_i32(codes, splat_i32(cut->missing)));
+    cut->met_missing |= is_missing != 0;
+    return (is_low | (cut->missing_left ? is_missing : 0)) & (n - start < 8 ? (1u << (n - start)) - 1 : 255);
+}
+
+INLINE void compress_ids(int32_t *left, int32_t *right, size_t start, size_t n_left, unsigned bits) {
+    compress_i32(load(left + start), bits, (uint32_t *)left + n_left, (uint32_t *)right + (start - n_left));
+}
+
+/* Moves the rows that a cut sends right out of `left`, and returns how many stay. */
+KERNEL int32_t partition_packed(PackedCut *cut, size_t n, int has_weights, PackedRows *left,
+                                PackedRows *right) {
+    PackedCut own = *cut; /* No store can change a copy. */
+    uint8_t left_bits[MAX_PACKED_ROWS / 8 + 1];
+    size_t n_left = 0;
+    for (size_t i = 0; i < n; i += 8) left_bits[i / 8] = (uint8_t)mark_eight(&own, left->code_rows, i, n);
+    for (size_t i = 0; i < n; i += 8) {
+        const unsigned lefts = left_bits[i / 8];
+        compress_ids(left->rows, right->rows, i, n_left, lefts);
+        compress_ids(left->code_rows, right->code_rows, i, n_left, lefts);
+        if (has_weights)
+            compress_doubles(left->weights + i, lefts, left->weights + n_left, right->weights + (i - n_left));
+        n_left += count_bits(lefts);
+    }
+    cut->met_missing = own.met_missing;
+    return (int32_t)n_left;
+}

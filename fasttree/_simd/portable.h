@@ -101,7 +101,7 @@ INLINE int count_true_i32(const Vector masks[4]) {
 /* These write the lanes whose bit is set to `left` and the others to `right`, in order. They may overwrite
    eight places in each, and `left` may overlap the source if it does not come after it. */
 INLINE void compress_i32(Vector a, unsigned bits, uint32_t *left, uint32_t *right) {
-    for (int i = 0; i < 8; i++) *(bits >> i & 1 ? left++ : right++) = a.u32[i];
+    for (int i = 0; i < 8; i++) memcpy(bits >> i & 1 ? left++ : right++, &a.u32[i], sizeof *left);
 }
 
 INLINE void compress_bytes(const uint8_t *bytes, unsigned bits, uint8_t *left, uint8_t *right) {

@@ -72,3 +72,15 @@ KERNEL int next_code(const uint8_t *codes, size_t n, int start, int direction) {
     }
     return start + direction * nearest;
 }
+
+/* Writes whole weights as integers, adds them and their squares to the first two `sums`, and sets their bits
+   in the third. */
+KERNEL void copy_counts(const double *weights, size_t n, int64_t *counts, int64_t *sums) {
+    uint32_t total = 0, bits = 0;
+    uint64_t squares = 0;
+    for (size_t i = 0; i < n; i++) {
+        const uint32_t count = (uint32_t)(int32_t)weights[i];
+        counts[i] = count, total += count, squares += (uint64_t)count * count, bits |= count;
+    }
+    sums[0] += total, sums[1] += (int64_t)squares, sums[2] |= bits;
+}

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._forest.compact import IS_SPLIT, IS_SUBSET, CompactTree, full_arrays
+from .._forest.compact import CompactTree, full_arrays
+from .._forest.compaction import IS_SPLIT, IS_SUBSET
 from .._forest.distributions import MOST_TARGETS
 from .._forest.forest_model import Forest, Member, OutOfBag
 from .._forest.sampling import Sampler, most_draws

@@ -1,6 +1,7 @@
 """Each fast path runs where it should and only there, so that the tests which force it do test it."""
 
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pytest
@@ -27,11 +28,15 @@ def problem_for(switch, criterion):
     return X, as_target(score, criterion, 2)
 
 
-@pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error"])
-@pytest.mark.parametrize("switch", SWITCHES)
+@pytest.mark.parametrize(
+    ("switch", "criterion"),
+    sorted(set(product(SWITCHES, ["gini", "entropy", "squared_error"])) - {("screen_packed", "entropy")}),
+)
 def test_a_path_runs_only_while_its_switch_is_on(switch, criterion):
     X, y = problem_for(switch, criterion)
     layout = {} if switch in SHARED_SWITCHES else UNSHARED
+    if switch == "sort_lanes":  # The packed screen would take its nodes.
+        layout = {"screen_packed": False}
     with tuned(layout) as on:
         model = cart(criterion, max_depth=10).fit(X, y)
     with tuned({**layout, switch: False}) as off:

@@ -6,7 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import ensemble
 from sklearn.base import clone, is_classifier
-from support.forests import each_forest, each_variety, estimates, frame, numbers, problem, target
+from support import awkward
+from support.forests import FORESTS, each_forest, each_variety, estimates, frame, numbers, problem, target
+from support.internals import INSTRUCTION_SETS
 from support.oracle import assert_optimal
 from support.paths import PLAIN, tuned
 
@@ -78,6 +80,44 @@ def test_neither_threads_nor_warm_starts_nor_fast_paths_change_the_forest(name):
     for n_trees in 1, 4, 7:
         forest.set_params(n_estimators=n_trees, warm_start=True).fit(X, y)
     assert_array_equal(estimates(forest, X), expected)
+
+
+def awkward_problem(seed):
+    rng = np.random.default_rng(seed)
+    kinds = rng.choice(list(awkward.COLUMNS), rng.choice([2, 5, 9, 40]))
+    X, score = awkward.table(rng, rng.choice([45, 200, 1500]), kinds, rng.choice([0, 0, 0.02, 0.5]))
+    X[:, -1] = X[:, 0] * rng.choice([1, -1]) if seed % 3 == 0 else X[:, -1]
+    y, kind = awkward.TARGETS[rng.choice(list(awkward.TARGETS))](rng, score), FORESTS[seed % 4]
+    if is_classifier(kind()):
+        y = awkward.classes(y, rng.random(rng.choice([2, 2, 3, 20])) ** 3 + 0.01)
+    options = {
+        "max_features": [1, 3 / 8, "sqrt", None][rng.integers(4)],
+        "min_samples_leaf": rng.choice([1, 1, 1, 2, 7]),
+        "min_impurity_decrease": rng.choice([0, 0, 1e-3]) * is_classifier(kind()),
+    }
+    if rng.random() < 0.7:  # Counts of about 100 lie on both sides of the packed screen's limit.
+        options |= {"bootstrap": True, "max_samples": rng.choice([1.0, 1.0, 4.0, 100.0])}
+    return kind(2, random_state=seed, **options), X, y
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_the_screens_pass_over_no_winner_in_an_awkward_table(seed):
+    forest, X, y = awkward_problem(seed)
+    with tuned({"instruction_set": INSTRUCTION_SETS[seed % 5 % len(INSTRUCTION_SETS)]}):
+        found = clone(forest).fit(X, y)
+    with tuned(PLAIN):
+        forest.fit(X, y)
+    for model, expected in zip(found.estimators_, forest.estimators_, strict=True):
+        for field in "feature", "threshold", "missing_go_to_left", "value", "impurity":
+            assert_array_equal(getattr(model.tree_, field), getattr(expected.tree_, field), err_msg=field)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_small_subtree_may_be_as_deep_as_it_has_rows(sign):
+    X, y = sign * np.arange(250.0)[:, None].repeat(4, axis=1), 3.0 ** np.arange(-125, 125)
+    forest = ft.RandomForestRegressor(1, bootstrap=False).fit(X, y)
+    assert forest.estimators_[0].get_depth() > 200
+    assert_array_equal(forest.predict(X), y)
 
 
 def test_the_table_is_encoded_once():

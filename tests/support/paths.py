@@ -28,7 +28,7 @@ PATHS = {  # name: (n_jobs, tuning)
     "bins to the leaves": (1, {"pack_subtrees": False, "sort_subtrees": False}),
     "early sorts": (1, {"sorts_per_level": -2.0, "max_packed_rows": 20}),
     "early sorts on threads": (3, {"sorts_per_level": -2.0, "min_parallel_cells": 0}),
-    "portable histograms": (1, {"instruction_set": "portable", "sort_lanes": False}),
+    "portable histograms": (1, {"instruction_set": "portable", "sort_lanes": False, "screen_packed": False}),
     "unscreened threads": (3, {"screen_columns": False, "min_parallel_cells": 0}),
     # A node's own segments.
     "unshared, no encode_columns": (1, {**UNSHARED, "encode_columns": False}),
