@@ -78,7 +78,10 @@ def pickle_size(model):
 def fasttree(*data, kind, **parameters):
     import fasttree as ft
 
-    return _fit(getattr(ft, kind)(random_state=0, **parameters), *data, file_size)
+    task = _fit(getattr(ft, kind)(random_state=0, on_unseen="ignore", **parameters), *data, file_size)
+    return Task(
+        task.work, lambda model: task.describe(model) | {"leaves": model.estimators_[0].get_n_leaves()}
+    )
 
 
 def scikit_learn(*data, kind, **parameters):

@@ -4,11 +4,13 @@ pytest bench --benchmark-save=before
 pytest bench --benchmark-compare --benchmark-compare-fail=min:10%
 """
 
+import forests
 import pytest
 from cases import GROUPS
 
 RUNS = {case.ours: case.name for group in GROUPS.values() for case in group.cases}
 RUNS[GROUPS["fit"].cases[0].ours.but(portable=True)] = "portable"
+RUNS |= {forests.run_of(forests.fasttree, case): name for name, case in forests.CASES.items()}
 
 
 @pytest.fixture
