@@ -1,8 +1,8 @@
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memset
 
-from fasttree._columns.node cimport N_CODES, Segment
+from fasttree._columns.node cimport Segment
 from fasttree._columns.stats cimport NodeStats, add_row, sums_width
 from fasttree._core.enums cimport ROWS, TARGET, WEIGHT
 from fasttree._core.memory cimport Buffer
@@ -14,10 +14,10 @@ cdef class Histogram:
     cdef Py_ssize_t n_bins, width
     cdef int64_t* sums       # `width` for each bin, by ascending value; then the missing rows', even if none
     cdef int32_t* positions  # where each bin's value is in the segment: its code, or its first row's rank
-    cdef Buffer by_code, sums_buffer, position_buffer
-    cdef uint8_t[N_CODES] seen
+    cdef Buffer by_code, seen, sums_buffer, position_buffer
     cdef int resize(self, Py_ssize_t n_bins, Py_ssize_t width) except -1 nogil
     cdef int count_codes(self, const NodeStats* stats, const Segment* segment) except -1 nogil
+    cdef int count_levels(self, const NodeStats* stats, const uint16_t* levels, int n_levels) except -1 nogil
     cdef int count_sorted(
         self, const NodeStats* stats, const Segment* segment, Py_ssize_t n_values, bint with_targets
     ) except -1 nogil

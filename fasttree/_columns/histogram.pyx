@@ -1,19 +1,24 @@
 """Sums a node's rows by their value in one column. Each distinct value has a bin, so the sums are exact."""
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
 from fasttree._columns.node cimport Segment
 from fasttree._columns.stats cimport NodeStats, add_row, has_countable_rows, sums_width, weight_of
 from fasttree._core.enums cimport ROWS, TARGET, WEIGHT
-from fasttree._core.memory cimport flags_as_bits, lowest_bit, reserve
+from fasttree._core.memory cimport Buffer, flags_as_bits, lowest_bit, reserve
 from fasttree._simd.kernels cimport NEW_VALUE, ROW_MASK
 
 
 cdef enum:
     MAX_SUMS = 1 << 27  # a gigabyte
+
+
+ctypedef fused Code:
+    uint8_t
+    uint16_t
 
 
 @cython.final
@@ -25,6 +30,7 @@ cdef class Histogram:
 
     def __dealloc__(self):
         free(self.by_code.data)
+        free(self.seen.data)
         free(self.sums_buffer.data)
         free(self.position_buffer.data)
 
@@ -63,30 +69,44 @@ cdef class Histogram:
         return 0
 
     cdef int count_codes(self, const NodeStats* stats, const Segment* segment) except -1 nogil:
-        """Count a dictionary-encoded segment: first by code, and then into the bins that are not empty."""
-        cdef const uint8_t* codes = <const uint8_t*>segment.data
-        cdef Py_ssize_t i, n_known = segment.dictionary.n_known, size = (n_known + 1) * sums_width(stats)
-        # Many rows take turns among four copies of the table, `step` apart, so that in a run of one code
-        # each addition need not wait for the one before.
-        cdef Py_ssize_t step = size if stats.n_rows > 8 * size else 0
-        if (size + 3 * step) * sizeof(int64_t) >= self.by_code.size:
-            reserve(&self.by_code, size + 3 * step, sizeof(int64_t))
-            memset(self.by_code.data, 0, self.by_code.size)
-        cdef int64_t* table = <int64_t*>self.by_code.data
-        add_rows_by_code(stats, codes, table, step)
-        if step:
-            for i in range(step):
-                table[i] += table[i + step] + table[i + 2 * step] + table[i + 3 * step]
-            memset(table + step, 0, 3 * step * sizeof(int64_t))
-        self.resize(n_known + 1, sums_width(stats))
-        self.n_bins = 0
-        if stats.n_rows > 2 * n_known:
-            for i in range(n_known):
-                self.n_bins += take_bin(self, stats, i)
-        else:
-            take_bins_of(self, stats, codes, n_known)
-        take_bin(self, stats, n_known)
-        return 0
+        """Count a dictionary-encoded segment."""
+        return count(self, stats, <const uint8_t*>segment.data, segment.dictionary.n_known)
+
+    cdef int count_levels(self, const NodeStats* stats, const uint16_t* levels, int n_levels) except -1 nogil:
+        """Count each row's level, which is `n_levels` if it is missing."""
+        return count(self, stats, levels, n_levels)
+
+
+cdef inline int count(
+    Histogram self, const NodeStats* stats, const Code* codes, Py_ssize_t n_known
+) except -1 nogil:
+    """Sum the rows by code, and then move the sums into the bins that are not empty."""
+    cdef Py_ssize_t i, size = (n_known + 1) * sums_width(stats)
+    # Many rows take turns among four copies of the table, `step` apart, so that in a run of one code each
+    # addition need not wait for the one before.
+    cdef Py_ssize_t step = size if stats.n_rows > 8 * size else 0
+    cdef int64_t* table = <int64_t*>reserve_zeros(&self.by_code, (size + 3 * step) * sizeof(int64_t))
+    add_rows_by_code(stats, codes, table, step)
+    if step:
+        for i in range(step):
+            table[i] += table[i + step] + table[i + 2 * step] + table[i + 3 * step]
+        memset(table + step, 0, 3 * step * sizeof(int64_t))
+    self.resize(n_known + 1, sums_width(stats))
+    self.n_bins = 0
+    if stats.n_rows > 2 * n_known:
+        for i in range(n_known):
+            self.n_bins += take_bin(self, stats, i)
+    else:
+        take_bins_of(self, stats, codes, n_known, <uint8_t*>reserve_zeros(&self.seen, n_known + 64))
+    take_bin(self, stats, n_known)
+    return 0
+
+
+cdef inline void* reserve_zeros(Buffer* buffer, size_t size) except NULL nogil:
+    if size >= buffer.size:
+        reserve(buffer, size, 1)
+        memset(buffer.data, 0, buffer.size)
+    return buffer.data
 
 
 cdef void add_listed_rows(
@@ -124,7 +144,7 @@ cdef void sum_rows(
 
 
 cdef inline void add_rows_by_code(
-    const NodeStats* stats, const uint8_t* codes, int64_t* table, Py_ssize_t step
+    const NodeStats* stats, const Code* codes, int64_t* table, Py_ssize_t step
 ) noexcept nogil:
     """With one output, this leaves out the sums that `take_bin` can derive from the others."""
     cdef int64_t* weights = NULL if has_countable_rows(stats) else stats.weights
@@ -174,21 +194,20 @@ cdef inline bint take_bin(Histogram self, const NodeStats* stats, Py_ssize_t cod
 
 
 cdef inline void take_bins_of(
-    Histogram self, const NodeStats* stats, const uint8_t* codes, Py_ssize_t n_known
+    Histogram self, const NodeStats* stats, const Code* codes, Py_ssize_t n_known, uint8_t* seen
 ) noexcept nogil:
     """With few rows, visit only the known codes that occur, through a bit mask for every 64 codes."""
     cdef Py_ssize_t i, first
     cdef uint64_t eight, present
     for i in range(stats.n_rows):
-        self.seen[codes[i]] = 1
-    if n_known < 256:
-        self.seen[n_known] = 0
+        seen[codes[i]] = 1
+    seen[n_known] = 0
     for first in range(0, n_known, 64):
         present = 0
         for i in range(8):
-            memcpy(&eight, &self.seen[first + 8 * i], 8)
+            memcpy(&eight, &seen[first + 8 * i], 8)
             present |= flags_as_bits(eight) << 8 * i
-        memset(&self.seen[first], 0, 64)
+        memset(&seen[first], 0, 64)
         while present:
             self.n_bins += take_bin(self, stats, first + lowest_bit(present))
             present &= present - 1

@@ -38,19 +38,17 @@ cdef struct Split:
 
 
 cdef inline int32_t apply_condition(const Condition* condition, double value) noexcept nogil:
-    cdef Py_ssize_t low = 0, high = condition.n_levels, middle
+    cdef const Level* level = condition.levels
+    cdef Py_ssize_t n = condition.n_levels
     if value != value:
         return UNDECIDED
     if condition.kind == THRESHOLD:
         return (value > condition.threshold) ^ condition.flipped
-    while low < high:
-        middle = (low + high) // 2
-        if condition.levels[middle].code < value:
-            low = middle + 1
-        else:
-            high = middle
-    if low < condition.n_levels and condition.levels[low].code == value:
-        return condition.levels[low].branch
+    while n > 1:  # A mask takes the place of a branch, which would be mispredicted.
+        level += n // 2 & -<Py_ssize_t>(level[n // 2].code <= value)
+        n -= n // 2
+    if n and level.code == value:
+        return level.branch
     return UNDECIDED if condition.kind == SUBSET else 1 if condition.kind == ONE_LEVEL else EMPTY
 
 

@@ -24,6 +24,7 @@ cdef class CodeScanner(ColumnScanner):
     cdef Py_ssize_t index
     cdef const Dictionary* dictionary  # NULL if the base class scans the column
     cdef Window window
+    cdef bint counts_levels  # It has too many levels for codes, and its histogram's positions are the levels.
 
     # The same, if it is coarse.
     cdef int32_t* ids               # the rows of the bins that have one code each

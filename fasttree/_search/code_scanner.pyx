@@ -7,7 +7,7 @@ the bins inside which a cut might still win are read from the table, and sorted.
 
 cimport cython
 from libc.math cimport INFINITY, NAN
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
@@ -16,10 +16,11 @@ from fasttree._columns.histogram cimport add_listed_rows, bin_sums, sum_codes
 from fasttree._columns.node cimport PADDING, Node, count_at_most, count_values, gather_codes, is_spread
 from fasttree._columns.sorting cimport ColumnSorter
 from fasttree._columns.stats cimport NodeStats, add_row, add_sums, subtract_sums, sums_width, weight_of
+from fasttree._core.cells cimport TILE_ROWS, read_tile
 from fasttree._core.enums cimport ROWS, TARGET, WEIGHT
 from fasttree._core.memory cimport reserve
 from fasttree._core.split cimport Condition
-from fasttree._core.table cimport stored_value
+from fasttree._core.table cimport ColumnView, stored_value
 from fasttree._criterion cimport (
     BEST, BOUND_MARGIN, Criterion, Cut, Request, evaluate_cut, just_behind, start_pass,
 )
@@ -27,6 +28,7 @@ from fasttree._search.bin_bounds cimport Excess, max_gain_inside, may_be_cut
 from fasttree._search.context cimport USE_WINDOWS, Context, count_use
 from fasttree._search.cuts cimport scan_sorted
 from fasttree._search.scanner cimport ANY_CUT, BYTE_CODES, ColumnScanner, NodeSearch, column_seed
+from fasttree._search.strategy cimport may_count_levels
 from fasttree._search.thresholds cimport midpoint, random_share, random_threshold, set_threshold
 from fasttree._simd.kernels cimport NEW_VALUE, ROW_MASK
 
@@ -65,7 +67,7 @@ cdef class CodeScanner(ColumnScanner):
         return ColumnScanner.start(self, search)
 
     cdef int select(self, Py_ssize_t index) except -1 nogil:
-        self.index, self.window.kind, self.dictionary = index, ANY_CUT, NULL
+        self.index, self.window.kind, self.dictionary, self.counts_levels = index, ANY_CUT, NULL, False
         if self.node.codes == NULL:
             return ColumnScanner.select(self, index)
         self.segment = self.node.segments[index]
@@ -74,7 +76,9 @@ cdef class CodeScanner(ColumnScanner):
         if not (self.is_unordered and self.segment.dictionary.is_coarse):
             self.dictionary = self.segment.dictionary
             return 0
-        # There are more levels than codes, so the column is sorted.
+        self.counts_levels = may_count_levels(self.context.n_levels[self.segment.column], self.stats)
+        if self.counts_levels:  # There are more levels than codes, so they are read from the table.
+            return 0
         self.segment.dictionary, self.is_binned = NULL, False
         self.segment.n_known = sort_rows(self, self.node.rows, self.node.n)
         self.segment.data = self.listed
@@ -90,6 +94,8 @@ cdef class CodeScanner(ColumnScanner):
         return self.kept.codes if self.kept.column == column else NULL
 
     cdef int fill_histogram(self, bint with_targets) except -1 nogil:
+        if self.counts_levels:
+            return count_levels(self)
         if self.dictionary != NULL:
             self.segment.data = gather(self)
             if self.dictionary.is_coarse:
@@ -152,6 +158,9 @@ cdef class CodeScanner(ColumnScanner):
             self.cut.high = next_code(self, code + 1, 1)
         return &self.cut
 
+    cdef double lowest_at(self, Py_ssize_t position) noexcept nogil:
+        return position if self.counts_levels else ColumnScanner.lowest_at(self, position)
+
     cdef void write_threshold(self, const Cut* cut, bint at_random, Condition* condition) noexcept nogil:
         if self.dictionary == NULL or not (at_random or self.dictionary.is_coarse):
             ColumnScanner.write_threshold(self, cut, at_random, condition)
@@ -183,6 +192,22 @@ cdef inline uint8_t* gather(CodeScanner self) noexcept nogil:
             gather_codes(self.node, self.index, self.latest.codes)
             self.latest.column = self.segment.column
     return self.latest.codes
+
+
+cdef inline int count_levels(CodeScanner self) except -1 nogil:
+    cdef const ColumnView* column = &self.context.columns[self.segment.column]
+    cdef Py_ssize_t i, n, start = 0
+    cdef uint16_t* levels = <uint16_t*>reserve(&self.index_buffer, self.node.n, sizeof(uint16_t))
+    cdef int n_levels = self.context.n_levels[self.segment.column]
+    cdef double[TILE_ROWS] buffer
+    cdef const double* tile
+    while start < self.node.n:
+        n = min(self.node.n - start, <Py_ssize_t>TILE_ROWS)
+        tile = read_tile(column, self.node.rows, start, n, buffer)
+        for i in range(n):
+            levels[start + i] = <int32_t>(tile[i] if tile[i] < n_levels else n_levels)
+        start += n
+    return self.histogram.count_levels(self.stats, levels, n_levels)
 
 
 cdef inline Py_ssize_t sort_rows(CodeScanner self, const int32_t* rows, Py_ssize_t n) except -1 nogil:

@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t, int64_t
 
 from fasttree._columns.node cimport Node, Segment
 from fasttree._columns.stats cimport NodeStats, Targets, end_of_class
+from fasttree._core.cells cimport are_dense
 from fasttree._core.enums cimport CART, LEARN
 from fasttree._search.context cimport Context
 from fasttree._search.scanner cimport BYTE_CODES
@@ -19,14 +20,11 @@ cdef enum:
 
 cdef inline bint has_screen(Context context, Targets targets) noexcept nogil:
     """The screen serves CART on a dense table, if sums of values or of one output's classes give the gain."""
-    cdef Py_ssize_t j
-    for j in range(context.n_columns):
-        if context.columns[j].rows != NULL:
-            return False
     return (
         context.params.algorithm == CART and (context.criterion.bound_is_exact or context.criterion.power > 0)
         and targets.n_outputs <= (1 if targets.n_classes else MAX_SCREENED_TARGETS)
         and context.n_columns >= context.tuning.min_lanes  # Fewer would leave most of its lanes empty.
+        and are_dense(context.columns, context.n_columns)
     )
 
 
@@ -74,6 +72,11 @@ cdef inline bint has_lane(Context context, const Segment* segment) noexcept nogi
         segment.dictionary != NULL and context.n_levels[segment.column] < 0
         and (context.params.missing == LEARN or not segment.dictionary.has_missing)
     )
+
+
+cdef inline bint may_count_levels(Py_ssize_t n_levels, const NodeStats* stats) noexcept nogil:
+    """Whether a table of all a column's levels is quicker to fill than the node's rows are to sort."""
+    return n_levels < min(1 << 16, 64 * <int64_t>stats.n_rows) and n_levels * stats.n_targets <= 1 << 18
 
 
 cdef inline bint is_packable(Context context, const Node* node) noexcept nogil:

@@ -16,7 +16,7 @@ from fasttree._core.hashing cimport mix
 from fasttree._core.memory cimport lowest_bit, reserve
 from fasttree._core.sort cimport Ranked, sort_ranked
 from fasttree._core.thread_pool cimport check_interrupt
-from fasttree._criterion cimport Cut, Scan, evaluate_cut
+from fasttree._criterion cimport Cut, Scan, bound_to_beat, evaluate_cut
 from fasttree._search.cuts cimport scan_bins
 
 
@@ -62,6 +62,8 @@ cdef class SubsetSearch:
         cdef const Ranked* ranked
         cdef Cut before
         cdef int order
+        if not may_gain_enough(scan, sums, n):
+            return 0
         for order in range(1 if stats.is_scalar else stats.n_targets + 1):
             if MAX_ORDERS < stats.n_targets and order < stats.n_targets and not is_heavy(stats, order):
                 continue
@@ -112,6 +114,25 @@ cdef class SubsetSearch:
             else:
                 sides[ranked[i].id] = LEFT if i < cut.high else RIGHT
         return sides
+
+
+cdef inline bint may_gain_enough(Scan scan, const int64_t* sums, Py_ssize_t n) noexcept nogil:
+    """No subset gains more than a branch for each level would. That is seldom enough to pay for many levels.
+
+    The gain bound is sum(c d**2) (1 / w + 1 / v). By Cauchy-Schwarz, a side's d**2 / w is at most the sum of
+    that over its bins.
+    """
+    cdef const int64_t* whole = scan.whole
+    cdef Py_ssize_t i, k, width = sums_width(scan.stats)
+    cdef double mean, weight, d, squares, bound = 0
+    for k in range(TARGET, width):
+        mean, squares = <double>whole[k] / whole[WEIGHT], 0
+        for i in range(n):
+            weight = sums[i * width + WEIGHT]
+            d = sums[i * width + k] - mean * weight
+            squares += d * d / weight
+        bound += squares * scan.criterion.bound_factor(scan.stats, whole[WEIGHT], whole[k])
+    return not bound < bound_to_beat(scan)
 
 
 cdef inline bint is_heavy(const NodeStats* stats, Py_ssize_t k) noexcept nogil:

@@ -32,6 +32,14 @@ def test_large_nodes(criterion, n_classes, seed):
 
 
 @each_criterion
+@pytest.mark.parametrize("seed", range(4))
+def test_more_levels_than_a_byte_can_code(criterion, seed):
+    kinds = ["float64", "few", "levels", "some", "levels"]
+    problem = draw(seed, criterion, 3000, kinds=kinds, n_columns=None, n_levels=400, n_classes=2)
+    fit_and_audit(criterion, *problem, max_depth=4)
+
+
+@each_criterion
 @pytest.mark.parametrize("n", [95, 96, 97, 127, 128, 129, 255, 256, 257, 1023, 1024, 1025])
 def test_a_lone_odd_row_is_found_at_the_edges_of_blocks(criterion, n):
     x = np.arange(float(n))[:, None]

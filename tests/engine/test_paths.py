@@ -19,6 +19,7 @@ CASES = {  # name: (the problem, the limits)
     "five classes": ({"seed": 4, "n": 1500, "n_classes": 5, "n_levels": 20}, {}),
     "wide weights": ({"seed": 3, "n": 1200, "n_classes": 3}, {}),
     "many levels": ({"seed": 5, "n": 2000, "n_levels": 400}, {"max_depth": 7, "category_penalty": 0}),
+    "many levels, penalised": ({"seed": 9, "n": 6000, "n_levels": 300, "n_classes": 2}, {"max_depth": 6}),
     "best first": ({"seed": 6, "n": 2000}, {"max_leaf_nodes": 60}),
     "long": ({"seed": 8, "n": 35_000, "n_classes": 2}, {"max_depth": 3}),
 }
