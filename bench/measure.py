@@ -84,8 +84,8 @@ def _time_once(task, resident):
     thread_start, start = time.thread_time(), time.perf_counter()
     outcome = task.work()
     seconds, serial = time.perf_counter() - start, time.thread_time() - thread_start
-    peak = None if resident is None else _peak() - resident
-    return Result(seconds, peak, serial=serial)._replace(**task.describe(outcome))
+    used = None if resident is None else peak() - resident
+    return Result(seconds, used, serial=serial)._replace(**task.describe(outcome))
 
 
 def _reset_peak():
@@ -97,8 +97,8 @@ def _reset_peak():
         Path("/proc/self/clear_refs").write_text("5")
     except OSError:
         return None
-    return _peak()
+    return peak()
 
 
-def _peak():
+def peak():
     return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])

@@ -5,11 +5,13 @@ Each figure is the best of seven means of 500 calls.
 """
 
 import timeit
+from datetime import date
 from functools import partial
 
 import numpy as np
 import pandas as pd
 import polars as pl
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
@@ -37,6 +39,16 @@ def main():
     for name, given in {"dict": row, "pandas": pd.DataFrame([row]), "polars": pl.DataFrame([row])}.items():
         ours = microseconds(model.predict, given)
         print(f"| {name} | {ours:.0f} µs | {peer:,.0f} µs | {peer / ours:.0f}x |")
+    day = pd.Timestamp("2020") + pd.to_timedelta((X["real0"] * 300).round(), "D")
+    gaps = X.mask(rng.random(X.shape) < 0.1)
+    cases = {  # name: (the model, the row)
+        "a date": (clone(model).fit(X.assign(real0=day), y), row | {"real0": date(2020, 2, 1)}),
+        "a date as text": (clone(model).fit(X.assign(real0=day), y), row | {"real0": "2020-02-01"}),
+        "gaps under C4.5": (ft.C45Classifier().fit(gaps, y), row | {"real0": None, "text0": None}),
+    }
+    for name, (other, given) in cases.items():
+        ratio = microseconds(other.predict, given) / microseconds(model.predict, row)
+        print(f"\nA dict with {name} takes {ratio:.1f} times as long as a plain one.")
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from sklearn.base import MultiOutputMixin
 from sklearn.utils import Bunch, metadata_routing
 
 from ._arrays import TreeArrays
-from ._distributed import is_dask
+from ._estimator.base import is_lazy
 from ._estimator.classifier import BaseClassifier
 from ._estimator.fitting import fit_model, unpruned_model
 from ._estimator.one_tree import BaseTree
@@ -123,7 +123,7 @@ class BaseCART(MultiOutputMixin, BaseTree):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True, groups: Any = None
     ) -> Self:
-        """Grow the tree, prune it if asked to, and return the estimator. `X` may be a Dask collection.
+        """Grow the tree, prune it if asked to, and return the estimator. `y` may name a column of `X`.
 
         Parameters
         ----------
@@ -263,7 +263,7 @@ class CARTRegressor(Regressor[Model], BaseCART):
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[np.float64]:
         """Each row's estimate, with one column an output if there are several."""
-        if is_dask(X):
+        if is_lazy(X):
             return self._map_rows("predict", X)
         return as_targets(predict_estimates(*self._open(X)))
 

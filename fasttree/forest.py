@@ -1,6 +1,7 @@
 """Random forests (Breiman 2001) and extra trees (Geurts, Ernst and Wehenkel 2006), of exact CART trees."""
 
 from collections.abc import Callable
+from functools import partial
 from inspect import cleandoc
 from typing import Any, Literal
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from ._distributed import is_dask
 from ._distributed.lazy import lazy_quantiles
+from ._estimator.base import is_lazy
 from ._estimator.classifier import Classifier, as_labels, by_output
 from ._estimator.many_trees import BaseForest
 from ._estimator.regressor import Regressor, as_targets
@@ -75,14 +77,14 @@ class BaseForestClassifier(Classifier[Forest], BaseForest):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's most probable class, with a column for each output. Ties are settled as in a tree."""
-        if is_dask(X):
+        if is_lazy(X):
             return self._map_rows("predict", X)
         forest, table, n_threads = self._open(X)
         return as_labels(forest, forest.probabilities.decide(forest.estimates(table, n_threads)))
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """The mean of the trees' probabilities; a list of them if there are several outputs."""
-        if is_dask(X):
+        if is_lazy(X):
             return self._map_rows("predict_proba", X)
         forest, table, n_threads = self._open(X)
         return by_output(forest, forest.estimates(table, n_threads))
@@ -109,7 +111,7 @@ class BaseForestRegressor(Regressor[Forest], BaseForest):
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         """The mean of the trees' estimates, with one column an output if there are several."""
-        if is_dask(X):
+        if is_lazy(X):
             return self._map_rows("predict", X)
         forest, table, n_threads = self._open(X)
         return as_targets(forest.estimates(table, n_threads))
@@ -127,6 +129,10 @@ class BaseForestRegressor(Regressor[Forest], BaseForest):
             raise ValueError(f"predict_quantiles needs one output, but y had {forest.n_outputs}. Fit on one.")
         if is_dask(X):
             return lazy_quantiles(self._with(forest).predict_quantiles, levels, X)
+        if is_lazy(X):
+            return self._map_batches(
+                forest, partial(self._with(forest).predict_quantiles, quantiles=levels), X
+            )
         _, table, n_threads = self._open(X, forest)
         return forest.view(Distributions).quantiles(table, levels, n_threads)
 

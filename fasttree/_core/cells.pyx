@@ -81,6 +81,23 @@ cdef const double* read_tile(
     return buffer
 
 
+cdef void copy_rows(
+    const ColumnView* columns, Py_ssize_t n_columns, const int32_t* rows, Py_ssize_t start, Py_ssize_t n,
+    double* matrix,
+) noexcept nogil:
+    """Copy any number of rows of dense columns to a row-major matrix."""
+    cdef double[TILE_ROWS] buffer
+    cdef const double* tile
+    cdef Py_ssize_t i, j, size, stop = start + n
+    while start < stop:
+        size = min(stop - start, <Py_ssize_t>TILE_ROWS)
+        for j in range(n_columns):
+            tile = read_tile(&columns[j], rows, start, size, buffer)
+            for i in range(size):
+                matrix[i * n_columns + j] = tile[i]
+        start, matrix = start + size, matrix + size * n_columns
+
+
 cdef bint round_tile(
     const ColumnView* column, const int32_t* rows, Py_ssize_t start, Py_ssize_t n, float* rounded
 ) noexcept nogil:

@@ -12,6 +12,10 @@ _BRIEF = reprlib.Repr()
 _BRIEF.maxstring = _BRIEF.maxother = 80
 
 
+class NoRows(ValueError):
+    """Every row is empty or has a weight of 0. That is no error in one batch of a table."""
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Issue a warning that is attributed to the nearest caller outside this package."""
     frame: FrameType | None = sys._getframe()

@@ -11,6 +11,8 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 from time import sleep
 
+from fasttree._core.thread_start import check_room_for_thread
+
 
 class Stopped(Exception):
     """Unwinds a thread after another one failed or was interrupted."""
@@ -124,6 +126,7 @@ cdef class ThreadPool:
         return results
 
     def _start_thread(self):
+        check_room_for_thread()
         thread = Thread(target=self._work, args=(self.tasks, self.outcomes), name="fasttree", daemon=True)
         self.threads.append(thread)
         try:

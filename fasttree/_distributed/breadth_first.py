@@ -4,16 +4,16 @@ The trees of the folds are grown beside the whole table's, in the same passes.
 """
 
 from collections.abc import Iterator
-from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 
 import numpy as np
 
+from .._core.progress import progress_bar
 from .._growth.params import TreeParams
 from .._growth.schedule import best_first_splits
-from .._model.growing import progress_bar, tree_of
+from .._model.growing import tree_of
 from .._model.tree import Tree
 from .._model.tree_edits import cut, replace_subtrees
 from .distributed_table import DistributedTable, Leaf, Top
@@ -96,7 +96,7 @@ class BreadthFirst:
             counts = np.append([summary.n_rows] * 2, summary.class_rows)
             trees[0].pending[0] = replace(root, counts=counts)
         n_done, is_shown = 0, self._verbose and params.max_depth > 0
-        with progress_bar(summary.n_rows) if is_shown else nullcontext(lambda done, stage: None) as report:
+        with progress_bar(is_shown, "Growing", summary.n_rows) as report:
             while growing := [tree for tree in trees if tree.pending]:
                 stage = f"depth {max(node.depth for tree in growing for node in tree.pending.values())}"
                 report(n_done, stage)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._core.messages import warn
+from .._core.progress import Report, progress_bar
 from .._core.table import check_row_count
 from .._growth.criteria import Criterion
 from .._growth.dataset import Dataset
@@ -64,7 +65,8 @@ def infer_schema(learner: Learner, X: Any, passes: "Passes", weighted: bool) -> 
     header = open_table(X._meta if is_frame(X) else np.empty((0, X.shape[1])), "X")
     chosen = listed_columns(learner.options.categorical_features, header)
     listed = np.isin(np.arange(header.n_columns), list(chosen))
-    every = _summarize_partitions(passes, listed | (learner.levels == "all"), learner.criterion)
+    with progress_bar(learner.options.verbose, "Reading") as report:
+        every = _summarize_partitions(passes, listed | (learner.levels == "all"), learner.criterion, report)
     parts = [part for part in every if part is not None]
     check_differences(merge_differences(part.index_differences for part in parts))
     n_rows = int(sum(part.n_rows.sum() for part in parts))
@@ -83,10 +85,16 @@ def infer_schema(learner: Learner, X: Any, passes: "Passes", weighted: bool) -> 
 
 
 def _summarize_partitions(
-    passes: "Passes", as_levels: np.ndarray, criterion: Criterion
+    passes: "Passes", as_levels: np.ndarray, criterion: Criterion, report: Report
 ) -> list[PartitionSummary | None]:
     """A column that is numbers in one partition and words in another is levels, which a second pass lists."""
-    every = passes.map(_summarize_partition, as_levels, criterion, len(passes))
+    lengths = []
+
+    def count(part: PartitionSummary | None) -> None:
+        lengths.append(0 if part is None else part.length)
+        report(sum(lengths))
+
+    every = passes.map_watched(count, _summarize_partition, as_levels, criterion, len(passes))
     by_column = zip(*(part.columns for part in every if part is not None), strict=True)
     is_mixed = np.array([len({own.kind for own in columns} - {None}) > 1 for columns in by_column])
     if not is_mixed.any():

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._core.progress import progress_bar
 from .._core.table import TableView
 from .._core.thread_pool import ThreadPool
 from .._forest.compact import CompactTree
@@ -14,7 +15,6 @@ from .._forest.forest_model import Forest, Member
 from .._forest.sampling import Sampler
 from .._growth.dataset import Dataset
 from .._learners.learner import Weights, first_true
-from .._model.growing import progress_bar
 from .distributed_table import DistributedTable
 from .gathering import concatenate
 from .partition_rows import Partition, TableSummary, check_unchanged
@@ -42,14 +42,13 @@ def fit_on_dask(learner: ForestLearner, earlier: Forest | None, X: Any, y: Any, 
         n_at_once = _trees_in_a_task(sampler, n_rows, len(seeds), table)
         groups = [seeds[start : start + n_at_once] for start in range(0, len(seeds), n_at_once)]
         trees, size = list[CompactTree](), sampler.n_drawn or n_rows
-        with progress_bar(len(seeds) * size) if learner.trees.options.verbose else nullcontext() as report:
+        with progress_bar(learner.trees.options.verbose, "Growing", n_rows, len(seeds) * size) as report:
             for start in range(0, len(groups), table.n_threads):
                 wave = [_batch(sampler, group, weights) for group in groups[start : start + table.n_threads]]
                 growers = [partial(_grow, learner, table.summary, sampler, n_rows, batch) for batch in wave]
                 for grown in table.passes.shuffle(_rows_by_batch, growers, [batch.rows for batch in wave]):
                     trees += grown
-                if report:
-                    report(len(trees) * size)
+                report(len(trees) * size)
     members = (Member(tree, seed, sampler) for tree, seed in zip(trees, seeds, strict=True))
     return learner.forest_of(table.summary, tuple(members), gaps)
 

@@ -10,6 +10,7 @@ from uuid import uuid4
 
 import dask.threaded
 from dask.base import get_scheduler
+from dask.callbacks import Callback
 from dask.core import get_dependencies
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
@@ -96,6 +97,27 @@ class Passes:
         """The result for each partition."""
         graph, keys = self._calls(function, shared)
         return list(_get(graph, keys))
+
+    def map_watched(
+        self, watch: Callable[[Any], None], function: Callable[..., Any], *shared: Any
+    ) -> list[Any]:
+        """Like `map`, but `watch` is given each result as soon as it is ready."""
+        (graph, keys), client = self._calls(function, shared), _current_client()
+        if client is None:
+            own = set(keys)
+            with Callback(posttask=lambda key, result, *_: watch(result) if key in own else None):
+                return list(_get(graph, keys))
+        from distributed import as_completed
+
+        futures, results = client.get(graph, keys, sync=False), {}
+        try:
+            for future in as_completed(futures):
+                results[future.key] = future.result()
+                watch(results[future.key])
+            return [results[key] for key in keys]
+        finally:
+            for future in futures:
+                future.release()
 
     def reduce(self, function: Callable[..., Any], merge: Callable[..., Any], *shared: Any) -> Any:
         """The results that are not None merged, a few at a time and in any order; None if there are none."""

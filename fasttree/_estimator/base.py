@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -19,10 +19,13 @@ from .._distributed.lazy import computed, lazy_shap_values, map_rows
 from .._export.shap import shap_values
 from .._forest.forest_model import Forest
 from .._input.empty_rows import open_labelled
+from .._input.named_columns import Selection, resolved, whole
+from .._input.streams import is_stream
 from .._model.growing import count_threads
 from .._model.known_targets import read_like_training
 from .._model.model import Model
 from .._model.row_sources import LabelledRows, RowSource
+from .._model.streamed_rows import StreamedRows
 from .._storage import dump_pickled, load_pickled, migrate_parameters, write_file
 
 if TYPE_CHECKING:
@@ -35,6 +38,11 @@ M = TypeVar("M", Model, Forest)
 @cache
 def _defaults(public_class: type) -> list[tuple[str, Any]]:
     return sorted(vars(public_class()).items())
+
+
+def is_lazy(X: Any) -> bool:
+    """Whether a table is predicted a part at a time."""
+    return is_dask(X) or is_stream(X)
 
 
 class Estimator(BaseEstimator, Generic[M]):
@@ -81,35 +89,53 @@ class Estimator(BaseEstimator, Generic[M]):
     def _open(self, X: Any, model: M | None = None) -> tuple[M, TableView, int]:
         """The model, `X` encoded for it, and the number of threads to predict with."""
         model = model or self._fitted
+        if is_stream(X):
+            (X,) = resolved(X, selection=self._selection(model))
         table = TableView(model.encode(X, self.on_unseen, type(self).__name__), model.schema.n_levels)
         return model, table, 1 if table.n_rows < self._min_parallel_rows else self._count_threads()
+
+    def _selection(self, model: M) -> Selection:
+        return Selection(model.schema, model.tested_columns, type(self).__name__)
 
     def _count_threads(self) -> int:
         check("n_jobs", self.n_jobs, N_JOBS, type(self).__name__)
         return count_threads(self.n_jobs)
 
-    def _open_labelled(self, model: M, X: Any, y: Any, sample_weight: Any) -> RowSource:
-        """Rows with their targets and weights, in memory or in Dask collections."""
+    def _open_labelled(
+        self, model: M, X: Any, y: Any, sample_weight: Any, *, once: bool = False
+    ) -> RowSource:
+        """Rows with their targets and weights. A stream is collected, unless they are read only `once`."""
+        if once and is_stream(X):
+            return StreamedRows(model, type(self).__name__, self.on_unseen, X, y, sample_weight)
+        X, y, sample_weight = resolved(X, y, sample_weight, selection=self._selection(model))
         if is_dask(X):
             return LabelledPartitions(model, type(self).__name__, self.on_unseen, X, y, sample_weight)
         _, table, n_threads = self._open(X, model)
         return LabelledRows(table, *read_like_training(model, table.n_rows, y, sample_weight, X), n_threads)
 
-    def _open_optional(self, owner: str, model: M, X: Any, y: Any, sample_weight: Any) -> RowSource | None:
+    def _open_optional(
+        self, owner: str, model: M, X: Any, y: Any, sample_weight: Any, *, once: bool = False
+    ) -> RowSource | None:
         if X is None and y is None and sample_weight is None:
             return None
         if X is None or y is None:
             raise ValueError(f"{owner} got no {'X' if X is None else 'y'}. Give both X and y, or neither.")
-        return self._open_labelled(model, X, y, sample_weight)
+        return self._open_labelled(model, X, y, sample_weight, once=once)
 
     def _map_rows(self, name: str, X: Any) -> Any:
-        """Apply a prediction method to a Dask collection, lazily, on a copy that no later fit changes."""
+        """Apply a prediction method to a table that `is_lazy`, on a copy that no later fit changes."""
         model = self._fitted
-        return map_rows(getattr(self._with(model), name), name, model, X)
+        if is_dask(X):
+            return map_rows(getattr(self._with(model), name), name, model, X)
+        return self._map_batches(model, partial(getattr(self._public_class(), name), self._with(model)), X)
 
-    def _score(self, metric: Callable[..., Any], X: Any, predicted: Any, y: Any, sample_weight: Any) -> float:
+    def _map_batches(self, model: M, predict: Callable[[Any], Any], X: Any) -> Any:
+        return StreamedRows(model, type(self).__name__, self.on_unseen, X).map(predict)
+
+    def _score(self, metric: Callable[..., Any], X: Any, y: Any, sample_weight: Any) -> float:
         """Apply `metric` to `y`, the predictions for `X`, and the weights as `fit` reads them."""
-        with computed(X, predicted, y, sample_weight) as (X, predicted, y, sample_weight):
+        X, y, sample_weight = resolved(X, y, sample_weight, selection=self._selection(self._fitted))
+        with computed(X, self.predict(X), y, sample_weight) as (X, predicted, y, sample_weight):
             target, weights = open_labelled(X, y, sample_weight, len(predicted))
             return float(metric(target, np.asarray(predicted), weights))
 
@@ -177,7 +203,8 @@ class Estimator(BaseEstimator, Generic[M]):
         if is_dask(X):
             model = self._fitted
             return lazy_shap_values(self._with(model).shap_values, model, X)
-        model, table, _ = self._open(X)
+        model, X = self._fitted, whole(X)
+        _, table, _ = self._open(X, model)
         return shap_values(model, X, table, self._count_threads())
 
     def to_onnx(self) -> "ModelProto":

@@ -11,12 +11,11 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import metadata_routing
 
 from .._core.arguments import PROBABILITY, check
-from .._distributed import is_dask
 from .._editing.simple_edits import with_cutoff
 from .._input.labels import Classes, labels_agree
 from .._model.model import Fitted, Model
 from .._model.predict import predict_answers, predict_estimates, predict_labels
-from .base import Estimator, M
+from .base import Estimator, M, is_lazy
 from .fitting import fit_model
 from .one_tree import BaseTree
 
@@ -42,7 +41,7 @@ class Classifier(ClassifierMixin, Estimator[M]):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy: the weighted share of rows in which `predict` gets every output right."""
         accuracy, y = partial(_accuracy, self._fitted.classes), y.toarray() if sparse.issparse(y) else y
-        return self._score(accuracy, X, self.predict(X), y, sample_weight)
+        return self._score(accuracy, X, y, sample_weight)
 
 
 class BaseClassifier(Classifier[Model], BaseTree):
@@ -54,7 +53,7 @@ class BaseClassifier(Classifier[Model], BaseTree):
         A tie goes to the class that a categorical target declares first, or else to the first in `classes_`.
         A `cutoff` decides in their place.
         """
-        if is_dask(X):
+        if is_lazy(X):
             return self._map_rows("predict", X)
         model, table, n_threads = self._open(X)
         if (answers := predict_answers(model, table, n_threads)) is not None:
@@ -63,7 +62,7 @@ class BaseClassifier(Classifier[Model], BaseTree):
 
     def predict_proba(self, X: Any, check_input: bool = True) -> NDArray[np.float64]:
         """Each row's class probabilities in the order of `classes_`; a list if there are several outputs."""
-        if is_dask(X):
+        if is_lazy(X):
             return self._map_rows("predict_proba", X)
         model, table, n_threads = self._open(X)
         return by_output(model, predict_estimates(model, table, n_threads))
@@ -86,7 +85,7 @@ class QuinlanClassifier(BaseClassifier):
     """What ID3 and C4.5 share: a fit of one output, with no groups."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the tree, prune it, and return the estimator. `X` may be a Dask collection."""
+        """Grow the tree, prune it, and return the estimator. `y` may name a column of `X`."""
         self._model = fit_model(self._learner(), X, y, sample_weight)
         return self
 

@@ -10,15 +10,15 @@ from scipy import sparse
 from sklearn.base import MultiOutputMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._distributed import is_dask
 from .._forest.forest_learner import tree_parameters
 from .._forest.forest_model import Forest, OutOfBag
 from .._forest.out_of_bag import permutation_importances
+from .._input.named_columns import resolved
 from .._model.growing import open_pool
 from .._model.known_targets import read_like_training
 from .._model.predict import decision_path
 from .._tables import Columns
-from .base import Estimator
+from .base import Estimator, is_lazy
 from .fitting import fit_forest
 
 
@@ -54,7 +54,7 @@ class BaseForest(MultiOutputMixin, Estimator[Forest]):
     _min_parallel_rows: ClassVar = 2000
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the trees, and return the estimator. `X` may be a Dask collection."""
+        """Grow the trees, and return the estimator. `y` may name a column of `X`."""
         self._model = fit_forest(self._learner(), vars(self).get("_model"), X, y, sample_weight)
         return self
 
@@ -125,7 +125,9 @@ class BaseForest(MultiOutputMixin, Estimator[Forest]):
             the column is permuted; and its standard error `se`. The loss is the Brier score, or the
             regression's criterion.
         """
-        forest, table, _ = self._open(X)
+        forest = self._fitted
+        X, y, sample_weight = resolved(X, y, sample_weight, selection=self._selection(forest))
+        _, table, _ = self._open(X, forest)
         targets, weights = read_like_training(forest, table.n_rows, y, sample_weight, X)
         forest.check_targets(targets, weights)
         with open_pool(self._count_threads(), False, 0) as pool:
@@ -133,7 +135,7 @@ class BaseForest(MultiOutputMixin, Estimator[Forest]):
 
     def apply(self, X: Any) -> NDArray[np.intp]:
         """Rows x trees of the ids of the leaves at which the rows end."""
-        if is_dask(X):
+        if is_lazy(X):
             return self._map_rows("apply", X)
         forest, table, n_threads = self._open(X)
         return forest.leaf_ids(table, n_threads)

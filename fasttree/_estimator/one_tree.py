@@ -11,7 +11,6 @@ from sklearn import get_config
 from sklearn.utils import metadata_routing
 
 from .._core.arguments import NONE, Accepted, check, instance, number, one_of, whole
-from .._distributed import is_dask
 from .._editing import simple_edits as edits
 from .._editing.forcing import force_split
 from .._editing.reestimating import reestimated
@@ -37,7 +36,7 @@ from .._views.report.page import notebook_html, to_html
 from .._views.rule_table import rules
 from .._views.text import to_text
 from .._views.validation import check_labels, checked_class, validate
-from .base import Estimator
+from .base import Estimator, is_lazy
 from .displaying import ShowMissing, read_display
 
 if TYPE_CHECKING:
@@ -62,7 +61,7 @@ class BaseTree(Estimator[Model]):
 
     def apply(self, X: Any, check_input: bool = True) -> NDArray[np.intp]:
         """The id of the node at which each row ends. A row that C4.5 divides follows the heaviest branch."""
-        if is_dask(X):
+        if is_lazy(X):
             return self._map_rows("apply", X)
         model, table, n_threads = self._open(X)
         return end_ids(model, table, np.arange(table.n_rows), model.tree.predictor.descend(table, n_threads))
@@ -176,7 +175,7 @@ class BaseTree(Estimator[Model]):
             If `monotonic_cst` has moved any estimate, `constrained` marks those leaves.
         """
         model = self._fitted
-        rows = self._open_optional("rules", model, X, y, sample_weight)
+        rows = self._open_optional("rules", model, X, y, sample_weight, once=True)
         display = read_display("rules", model, locals())
         model = as_listed(model, None)
         table = rules(model, None if rows is None else sum_by_node(model, rows), display)
@@ -201,7 +200,7 @@ class BaseTree(Estimator[Model]):
             these rows there.
         """
         model = self._fitted
-        rows = self._open_labelled(model, X, y, sample_weight)
+        rows = self._open_labelled(model, X, y, sample_weight, once=not model.criterion.uses_medians)
         display = read_display("validate", model, locals())
         positive = checked_class(model, display)
         model = as_listed(model, None)

@@ -14,7 +14,7 @@ from .base import Estimator, M
 class Regressor(RegressorMixin, Estimator[M]):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The coefficient of determination of `predict`, as `r2_score` gives it, averaged over outputs."""
-        return self._score(_r2, X, self.predict(X), y, sample_weight)
+        return self._score(_r2, X, y, sample_weight)
 
 
 def as_targets(estimates: np.ndarray) -> np.ndarray:

@@ -94,8 +94,8 @@ class ForestLearner:
                 "or max_samples have changed since the earlier ones were grown. Set oob_score=False."
             )
         seeds = self.seeds()[len(members) :]
-        n_rows = len(seeds) * (sampler.n_drawn or dataset.n_rows)
-        with open_pool(options.n_jobs, options.verbose, n_rows) as pool:
+        n_visits = len(seeds) * (sampler.n_drawn or dataset.n_rows)
+        with open_pool(options.n_jobs, options.verbose, dataset.n_rows, n_visits) as pool:
             grown, gaps = self._grow(dataset, sampler, seeds, pool)
             if earlier is not None:
                 gaps |= earlier.history.gaps or frozenset()

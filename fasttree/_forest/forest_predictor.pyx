@@ -12,7 +12,7 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from fasttree._core.cells cimport TILE_ROWS, read_tile
+from fasttree._core.cells cimport are_dense, copy_rows
 from fasttree._core.memory cimport allocate, prefetch
 from fasttree._core.table cimport FLOAT32, FLOAT64, UINT8, ColumnView, TableView, value_of
 from fasttree._core.thread_pool cimport ThreadPool, check_interrupt
@@ -204,13 +204,10 @@ cdef Descent descent_of(ForestPredictor predictor, TableView table) except *:
 
 cdef inline bint copies_rows(const Descent* descent) noexcept nogil:
     """Dense columns of several types are copied to a matrix, to spare a mispredicted branch at each step."""
-    cdef Py_ssize_t j
-    for j in range(descent.n_columns if descent.matrix.type < 0 and descent.n_rows > 1 else 0):
-        if descent.columns[j].rows != NULL:
-            return False
     return (
         descent.matrix.type < 0 and descent.rows == NULL and descent.n_rows > 1
         and descent.n_columns <= CELLS_PER_TREE * (descent.stop_tree - descent.first_tree)
+        and are_dense(descent.columns, descent.n_columns)
     )
 
 
@@ -232,24 +229,11 @@ cdef int descend_task(void* context, int thread, Py_ssize_t task) except -1 nogi
     cdef size_t row_size = descent.n_columns * sizeof(double)
     cdef double* cells = <double*>allocate(stop - start, row_size)
     try:
-        copy_rows(&descent, start, stop, cells)
+        copy_rows(descent.columns, descent.n_columns, NULL, start, stop - start, cells)
         descent.matrix = Matrix(FLOAT64, <char*>cells, start, row_size, sizeof(double))
         return descend_rows(&descent, start, stop)
     finally:
         free(cells)
-
-
-cdef void copy_rows(const Descent* descent, Py_ssize_t start, Py_ssize_t stop, double* cells) noexcept nogil:
-    cdef double[TILE_ROWS] buffer
-    cdef const double* tile
-    cdef Py_ssize_t i, j, n, width = descent.n_columns
-    while start < stop:
-        n = min(stop - start, <Py_ssize_t>TILE_ROWS)
-        for j in range(width):
-            tile = read_tile(&descent.columns[j], NULL, start, n, buffer)
-            for i in range(n):
-                cells[i * width + j] = tile[i]
-        start, cells = start + n, cells + n * width
 
 
 cdef int descend_rows(const Descent* shared, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:

@@ -9,6 +9,9 @@ Data flows one way::
 columns. `targets` and `labels` read y and the weights, which `empty_rows` and `indexes` pair with the rows.
 At predict, `names` finds each training column in the new table, and `spellings` matches values to text
 levels that are written differently.
+
+`named_columns` comes first. It takes out the columns that y, the weights and the groups name. If X is a
+lazy table, it has `streams` open it and `collecting` join its batches into typed columns.
 """
 
 from .encoded import Encoded

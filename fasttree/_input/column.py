@@ -28,6 +28,10 @@ class TypedColumn:
         Whether `values` lists the levels that the user declared, in their order.
     source : str or None
         As in `Feature`, or "mixed" for the text of a column that has other values among its strings.
+    dtype : dtype or None
+        The user's type of integers that are stored in a narrower one.
+    first_row : int
+        Where the column starts in the user's table, if it is one batch of that.
     """
 
     kind: ValueKind
@@ -39,6 +43,8 @@ class TypedColumn:
     ordered: bool = False
     time_zone: str | None = None
     source: str | None = None
+    dtype: np.dtype | None = None
+    first_row: int = 0
 
     @classmethod
     def blank(cls, n_rows: int) -> "TypedColumn":
@@ -70,10 +76,16 @@ class TypedColumn:
         """Whether this is text that could spell numbers or times, as bytes, UUIDs and intervals cannot."""
         return self.kind == "text" and self.source in (None, "mixed")
 
-    def take(self, rows: np.ndarray) -> "TypedColumn":
+    def take(self, rows: np.ndarray | slice) -> "TypedColumn":
         if self.codes is not None:
             return replace(self, codes=self.codes[rows])
         return replace(self, values=self.values[rows], mask=None if self.mask is None else self.mask[rows])
+
+    def widened(self) -> "TypedColumn":
+        """The column in the user's own type."""
+        return (
+            self if self.dtype is None else replace(self, values=self.values.astype(self.dtype, copy=False))
+        )
 
     def show(self, row: int) -> str:
         """The value in a row, as a message gives it."""
@@ -81,6 +93,9 @@ class TypedColumn:
         if self.kind == "time":
             return Feature("", "time").show(value / np.timedelta64(1, "us"))
         return quote(value) if self.kind == "text" else str(value)
+
+    def point_to(self, row: int) -> str:
+        return f"{self.show(row)} at row {self.first_row + row}"
 
     def first_known_row(self) -> int:
         return int(self.missing().argmin())

@@ -21,6 +21,7 @@ from .frames import from_arrow, from_pandas, from_polars
 from .indexes import check_indexes
 from .names import Names
 from .objects import MixedKinds, from_array, from_mixed, from_objects
+from .streams import is_stream
 
 _SMALL = 1 << 16  # cells; copying so few costs less than asking pandas for each column
 
@@ -48,6 +49,8 @@ class InputTable:
         quicker than `read`, but it can be trusted only if it is text, a number or None.
     given : object or None
         For a target, the user's own container.
+    first_row : int
+        As in `TypedColumn`.
     """
 
     n_rows: int
@@ -60,6 +63,7 @@ class InputTable:
     row_without: Callable[[int], int | None] = lambda position: None
     only_row: Callable[[int], Any] | None = None
     given: Any = None
+    first_row: int = 0
 
     def names(self) -> Names:
         return Names(self.n_columns, self.headers, self.named)
@@ -94,10 +98,14 @@ def open_features(X: Any, *, keys_optional: bool = False) -> InputTable:
     check_row_count(table.n_rows)
     if table.n_columns > INT32_MAX:
         raise ValueError(f"X has {table.n_columns:,} columns, over the limit of {INT32_MAX:,}. Give fewer.")
-    if table.headers is not None and len(set(table.headers)) < table.n_columns:
-        name, count = Counter(table.headers).most_common(1)[0]
-        raise ValueError(f"X has {count} columns named {name!r}. Give each column its own name.")
+    check_names(table.headers or ())
     return table
+
+
+def check_names(headers: Sequence[str]) -> None:
+    if len(set(headers)) < len(headers):
+        name, count = Counter(headers).most_common(1)[0]
+        raise ValueError(f"X has {count} columns named {name!r}. Give each column its own name.")
 
 
 def open_column(data: Any, argument: str, n_rows: int | None = None) -> InputTable:
@@ -130,7 +138,7 @@ def open_table(data: Any, argument: str, *, vectors: bool = False) -> InputTable
         return _from_polars(data)
     arrow = dependencies.get_pyarrow()
     if arrow and isinstance(data, arrow.Table | arrow.RecordBatch):
-        return _from_frame(len(data), data.schema.names, lambda j, subject: from_arrow(data[j], subject))
+        return from_frame(len(data), data.schema.names, lambda j, subject: from_arrow(data[j], subject))
     if sparse.issparse(data):
         return _from_sparse(data, argument)
 
@@ -144,7 +152,7 @@ def open_table(data: Any, argument: str, *, vectors: bool = False) -> InputTable
             "too. Call its compute() if it fits in memory."
         )
     frame = nw.from_native(data, pass_through=True)
-    if isinstance(frame, nw.LazyFrame):
+    if isinstance(frame, nw.LazyFrame) or is_stream(data):
         raise _lazy(data, argument)
     if isinstance(frame, nw.DataFrame):  # Modin, cuDF and whatever else narwhals knows
         pandas_like = frame.implementation.is_pandas_like()
@@ -172,9 +180,14 @@ def _series_reader(data: Any) -> Callable[[Any, str], TypedColumn] | None:
 
 
 def _lazy(data: Any, argument: str) -> TypeError:
+    if argument != "X":
+        return TypeError(
+            f"{argument} is a lazy {type(data).__name__}, whose rows need not come in the order of those of "
+            f"X. Make it a column of X, and give that column's name as {argument}."
+        )
     return TypeError(
-        f"{argument} is a lazy {type(data).__name__}. Collect it into memory first or, if it is too large, "
-        "give a Dask DataFrame."
+        f"{argument} is a lazy {type(data).__name__}. Collect it into memory first, or give its rows as "
+        "an Arrow stream, such as a pyarrow RecordBatchReader."
     )
 
 
@@ -190,7 +203,7 @@ def _wrong_shape(argument: str, shape: tuple[int, ...], vectors: bool) -> ValueE
     return ValueError(f"{message}Reshape your data to (rows, columns).")
 
 
-def _from_frame(n_rows: int, labels: Sequence[Any], read: Callable[[int, str], TypedColumn]) -> InputTable:
+def from_frame(n_rows: int, labels: Sequence[Any], read: Callable[[int, str], TypedColumn]) -> InputTable:
     named = all(isinstance(label, str) for label in labels)
     numbered = not named and set(labels) == set(range(len(labels)))
     headers = tuple(f"x{label}" for label in labels) if numbered else tuple(map(str, labels))
@@ -202,7 +215,7 @@ def _from_array(array: np.ndarray, argument: str, vectors: bool) -> InputTable:
     if array.dtype.names is not None and array.ndim == 1:
         fields = array.dtype.names
         if all(array.dtype[field].ndim == 0 for field in fields):
-            return _from_frame(len(array), fields, lambda j, subject: from_array(array[fields[j]], subject))
+            return from_frame(len(array), fields, lambda j, subject: from_array(array[fields[j]], subject))
     if type(array) is not np.ndarray and not (masked and np.ma.is_masked(array)):
         array, masked = np.asarray(array), False  # a view without the subclass: memmap, matrix
     if array.ndim == 1 and vectors:
@@ -253,7 +266,7 @@ def _from_dict(data: Mapping[Any, Any], argument: str) -> InputTable:
 
 def _from_cells(row: Mapping[Any, Any]) -> InputTable:
     cells = list(row.values())
-    table = _from_frame(1, list(row), lambda j, subject: from_objects(cells[j : j + 1], subject))
+    table = from_frame(1, list(row), lambda j, subject: from_objects(cells[j : j + 1], subject))
     table.is_dicts, table.only_row = True, cells.__getitem__
     return table
 
@@ -274,7 +287,7 @@ def _from_records(records: Sequence[Any], argument: str) -> InputTable:
         key = keys[position]
         return next((row for row, record in enumerate(records) if key not in record), None)
 
-    return replace(_from_frame(len(records), keys, read), is_dicts=True, row_without=row_without)
+    return replace(from_frame(len(records), keys, read), is_dicts=True, row_without=row_without)
 
 
 def _from_columns(data: Mapping[Any, Any], argument: str) -> InputTable:
@@ -293,7 +306,7 @@ def _from_columns(data: Mapping[Any, Any], argument: str) -> InputTable:
             return from_objects(columns[position], subject)
         return open_column(columns[position], subject).read(0, subject)
 
-    return replace(_from_frame(n_rows, labels, read), is_dicts=True)
+    return replace(from_frame(n_rows, labels, read), is_dicts=True)
 
 
 def _from_polars(frame: Any) -> InputTable:
@@ -302,7 +315,7 @@ def _from_polars(frame: Any) -> InputTable:
         # Python cannot hold every date that polars can.
         return series if series.dtype.is_temporal() or series.dtype.is_nested() else series.item()
 
-    table = _from_frame(len(frame), frame.columns, lambda j, name: from_polars(frame.to_series(j), name))
+    table = from_frame(len(frame), frame.columns, lambda j, name: from_polars(frame.to_series(j), name))
     table.only_row = only_row if table.n_rows == 1 else None
     return table
 
@@ -328,7 +341,7 @@ def _from_pandas(frame: Any, argument: str) -> InputTable:
 
     labels = frame.columns.tolist()
     if len(frame) == 1:
-        table = _from_frame(1, labels, lambda j, subject: from_pandas(frame.iloc[:, j], subject))
+        table = from_frame(1, labels, lambda j, subject: from_pandas(frame.iloc[:, j], subject))
         table.only_row = frame.to_numpy(object)[0].item
         return table
     series: list[Any] = []
@@ -338,7 +351,7 @@ def _from_pandas(frame: Any, argument: str) -> InputTable:
             series.extend(column for _, column in frame.items())
         return from_pandas(series[position], subject)
 
-    table = _from_frame(len(frame), labels, read)
+    table = from_frame(len(frame), labels, read)
     dtypes = set(frame.dtypes.tolist())
     if len(dtypes) != 1 or frame.empty or (dtype := dtypes.pop()).kind not in "biuf":
         return table

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.messages import NoRows
 from .column import TypedColumn
 from .containers import InputTable, open_features
 from .indexes import check_indexes
@@ -23,7 +24,7 @@ def open_labelled(X: Any, y: Any, sample_weight: Any, n_rows: int) -> tuple[Inpu
     columns = [column for _, column in read_outputs(target)]
     if (empty := _empty_rows(X, columns)) is not None:
         if empty.all():
-            raise ValueError("Every row of X and y is empty. Give at least one with a target.")
+            raise NoRows("Every row of X and y is empty. Give at least one with a target.")
         stand_ins = np.where(empty, empty.argmin(), np.arange(n_rows))
         columns, target.matrix = [column.take(stand_ins) for column in columns], None
     target.read = lambda output, _: columns[output]

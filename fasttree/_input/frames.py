@@ -8,6 +8,7 @@ A library is imported only by the function that is given one of its objects, so 
 
 import json
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 from uuid import UUID
 
@@ -16,7 +17,8 @@ import numpy as np
 from .._core.messages import unsupported_type
 from .column import TypedColumn
 from .feature import zone_name
-from .levels import factorize
+from .growing_array import GrowingArray
+from .levels import code_dtype, factorize
 from .objects import from_array, from_objects, with_mask
 
 _EXTENSIONS = ("arrow.uuid", "pandas.interval", "pandas.period")
@@ -67,13 +69,7 @@ def from_polars(series: Any, subject: str) -> TypedColumn:
         )
     dtype = series.dtype
     if dtype == pl.String or dtype == pl.Categorical or dtype == pl.Enum:
-        categorical, declared = dtype != pl.String, dtype == pl.Enum
-        if not declared:
-            series = series.cast(pl.String)
-            series = series.cast(pl.Enum(series.unique().drop_nulls()))
-        texts = np.array(series.dtype.categories.to_list(), object)
-        codes = series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
-        return TypedColumn("text", texts, codes=codes, categorical=categorical, declared=declared)
+        return _polars_text(series)
     if dtype in (pl.Object, pl.Binary, pl.Null, pl.Decimal) or str(dtype) in ("Int128", "UInt128"):
         return from_objects(series.to_list(), subject)
     if dtype.is_integer() or dtype == pl.Boolean:
@@ -93,22 +89,43 @@ def from_polars(series: Any, subject: str) -> TypedColumn:
     raise unsupported_type(subject, dtype)
 
 
+def _polars_text(series: Any) -> TypedColumn:
+    """A Categorical shares its dictionary with other columns, so its codes are numbered afresh."""
+    import polars as pl
+
+    dtype = series.dtype
+    series = series.cast(pl.Categorical) if dtype == pl.String else series
+    codes = series.to_physical()
+    codes = (codes.cast(pl.Int64).fill_null(-1) if codes.null_count() else codes).to_numpy()
+    if dtype == pl.Enum:
+        texts = np.array(dtype.categories.to_list(), object)
+        return TypedColumn(
+            "text", texts, codes=codes.astype(code_dtype(len(texts))), categorical=True, declared=True
+        )
+    codes = codes.astype(np.intp, copy=False)
+    row_of = np.full(codes.max(initial=0) + 2, -1, np.intp)  # The last place is for the code -1.
+    row_of[codes] = np.arange(len(codes))
+    used = np.flatnonzero(row_of[:-1] >= 0)
+    texts = np.array(series.gather(row_of[used]).cast(pl.String).to_list(), object)
+    new_codes = np.full(len(row_of), -1, code_dtype(len(texts)))
+    new_codes[used] = np.arange(len(used))
+    return TypedColumn("text", texts, codes=new_codes.take(codes), categorical=dtype != pl.String)
+
+
 def from_arrow(array: Any, subject: str) -> TypedColumn:
     """Read an Array or a ChunkedArray."""
     import pyarrow as pa
 
     types, dtype = pa.types, array.type
-    if types.is_string(dtype) or types.is_large_string(dtype) or dtype == pa.string_view():
-        encoded = _one_chunk(array.dictionary_encode())
-        texts = np.array(encoded.dictionary.to_pylist(), object)
-        return TypedColumn("text", texts, codes=_arrow_codes(encoded.indices))
-    if types.is_dictionary(dtype):
-        return _from_dictionaries(getattr(array, "chunks", [array]) or [pa.nulls(0, dtype)], subject)
+    if has_dictionary(dtype):
+        encoded = DictionaryColumn(subject)
+        encoded.add(array)
+        return encoded.finished()
     array = _one_chunk(array)
     if getattr(dtype, "extension_name", None) in _EXTENSIONS:
         metadata = dtype.__arrow_ext_serialize__() if isinstance(dtype, pa.ExtensionType) else ""
         return _from_extension(dtype.extension_name, metadata, array.storage.to_pylist(), subject)
-    if types.is_null(dtype) or types.is_decimal(dtype) or "binary" in str(dtype).partition("<")[0]:
+    if types.is_null(dtype):
         return from_objects(array.to_pylist(), subject)
     if types.is_time(dtype):  # NumPy has no times of day, so these become durations since midnight.
         durations = array.cast(pa.time64("ns")).view(pa.duration("ns"))
@@ -126,30 +143,94 @@ def from_arrow(array: Any, subject: str) -> TypedColumn:
     return column
 
 
-def _from_dictionaries(chunks: list[Any], subject: str) -> TypedColumn:
-    """Join dictionary-encoded chunks.
+def has_dictionary(dtype: Any) -> bool:
+    """Whether an Arrow type has one, or is given one so that each value becomes a Python object only once."""
+    return any(word in str(dtype).partition("<")[0] for word in ("dictionary", "string", "binary", "decimal"))
+
+
+class DictionaryColumn:
+    """Joins the chunks of a column that `has_dictionary`. They are kept as codes into their own dictionaries.
 
     Arrow's `unify_dictionaries` fails if a dictionary holds a null, or if they outgrow the type of the codes.
     """
+
+    def __init__(self, subject: str) -> None:
+        self._subject, self._codes = subject, GrowingArray()
+        self._dictionaries: list[Any] = []
+        self._starts: list[int] = []  # the first row of each dictionary
+
+    def add(self, array: Any) -> None:
+        import pyarrow as pa
+
+        self._type = array.type
+        if pa.types.is_decimal(array.type) and array.type.bit_width < 128:
+            array = array.cast(pa.decimal128(array.type.precision, array.type.scale))
+        if not pa.types.is_dictionary(array.type):
+            array = _with_dictionary(array)
+        for chunk in getattr(array, "chunks", [array]) or [pa.nulls(0, array.type)]:
+            if not self._dictionaries or not chunk.dictionary.equals(self._dictionaries[-1]):
+                self._dictionaries.append(chunk.dictionary)
+                self._starts.append(len(self._codes))
+            codes = _arrow_codes(chunk.indices)
+            _check_codes(codes, len(chunk.dictionary), self._subject, len(self._codes))
+            self._codes.extend(codes)
+
+    def finished(self) -> TypedColumn:
+        import pyarrow as pa
+
+        levels, codes = self._levels(pa.chunked_array(self._dictionaries)), self._codes.finished()
+        if len(self._dictionaries) > 1:  # A value that is in several dictionaries gets the code of its first.
+            _, first, same = np.unique(factorize(levels)[1], return_index=True, return_inverse=True)
+            codes = self._renumbered(codes, _codes_among(levels)[first[same]], len(levels.values))
+        else:
+            codes = _recoded(codes, levels)
+        if pa.types.is_dictionary(self._type):
+            ordered = self._type.ordered
+            return replace(levels, codes=codes, categorical=True, declared=ordered, ordered=ordered)
+        if levels.kind == "text":
+            return replace(levels, codes=codes)
+        return _decimals(levels.values, codes)
+
+    def _levels(self, values: Any) -> TypedColumn:
+        import pyarrow as pa
+
+        if not has_dictionary(values.type) or pa.types.is_dictionary(values.type):
+            return from_arrow(values, self._subject)
+        encoded = _with_dictionary(values)
+        distinct, codes = encoded.dictionary.to_pylist(), _arrow_codes(encoded.indices)
+        if "string" in str(values.type):
+            return TypedColumn("text", np.array(distinct, object), codes=codes)
+        levels = from_objects(distinct, self._subject)
+        return replace(levels, codes=_recoded(codes, levels))
+
+    def _renumbered(self, codes: np.ndarray, new_codes: np.ndarray, n_levels: int) -> np.ndarray:
+        """`new_codes` has one for each value of each dictionary in turn."""
+        result = np.empty(len(codes), code_dtype(n_levels))
+        by_dictionary = np.split(new_codes, np.cumsum(list(map(len, self._dictionaries[:-1]))))
+        for (start, stop), own in zip(pairwise([*self._starts, len(codes)]), by_dictionary, strict=True):
+            result[start:stop] = np.append(own, np.int8(-1)).astype(result.dtype).take(codes[start:stop])
+        return result
+
+
+def _with_dictionary(array: Any) -> Any:
+    """One dictionary-encoded array. Arrow cannot join no chunks of such a type."""
     import pyarrow as pa
 
-    dictionaries: list[Any] = []
-    pieces, start, first_row = [], 0, 0
-    for chunk in chunks:
-        if not dictionaries or not chunk.dictionary.equals(dictionaries[-1]):
-            start += len(dictionaries[-1]) if dictionaries else 0
-            dictionaries.append(chunk.dictionary)
-        codes = _arrow_codes(chunk.indices)
-        _check_codes(codes, len(dictionaries[-1]), subject, first_row)
-        pieces.append(np.where(codes < 0, -1, codes + start) if start else codes)
-        first_row += len(codes)
-    levels = from_arrow(pa.chunked_array(dictionaries), subject)
-    codes = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
-    if len(dictionaries) > 1:  # A value that is in several dictionaries gets the code of its first.
-        _, first, same = np.unique(factorize(levels)[1], return_index=True, return_inverse=True)
-        codes = np.append(first[same], -1)[codes]
-    ordered = chunks[0].type.ordered
-    return _categorical(levels, codes, declared=ordered, ordered=ordered)
+    encoded = (array if len(array) else pa.nulls(0, array.type)).dictionary_encode()
+    if not hasattr(encoded, "chunks") or encoded.num_chunks == 1:
+        return _one_chunk(encoded)
+    indices = pa.concat_arrays([chunk.indices for chunk in encoded.chunks])  # The chunks share a dictionary.
+    return pa.DictionaryArray.from_arrays(indices, encoded.chunks[-1].dictionary, safe=False)
+
+
+def _decimals(values: np.ndarray, codes: np.ndarray) -> TypedColumn:
+    """Decimals as the plain numbers that they will be read as, unless that would merge some."""
+    plain = from_objects([int(value) if value == int(value) else float(value) for value in values], "")
+    if plain.values.dtype.kind not in "if" or len(np.unique(plain.values)) < len(values):
+        plain.values = values
+    column = TypedColumn("number", np.append(plain.values, [0])[codes], dtype=np.dtype(float))
+    column.mask = codes < 0 if codes.min(initial=0) < 0 else None
+    return column
 
 
 def _from_extension(name: str, metadata: str | bytes, stored: list[Any], subject: str) -> TypedColumn:
@@ -178,10 +259,19 @@ def _check_codes(codes: np.ndarray, n_levels: int, subject: str, first_row: int 
 
 def _categorical(levels: TypedColumn, codes: np.ndarray, *, declared: bool, ordered: bool) -> TypedColumn:
     """The column whose row `i` is the row `codes[i]` of `levels`, or missing at -1."""
-    inner = np.where(levels.missing(), -1, np.arange(len(levels))) if levels.codes is None else levels.codes
-    if not np.array_equal(inner, np.arange(len(inner))):
-        codes = np.append(inner, np.intp(-1))[codes]
-    return replace(levels, codes=codes, categorical=True, declared=declared, ordered=ordered)
+    return replace(
+        levels, codes=_recoded(codes, levels), categorical=True, declared=declared, ordered=ordered
+    )
+
+
+def _recoded(rows: np.ndarray, levels: TypedColumn) -> np.ndarray:
+    """Where these rows of `levels` are in its `values`, or -1 for a missing value or a row of -1."""
+    inner = _codes_among(levels)
+    return rows if np.array_equal(inner, np.arange(len(inner))) else np.append(inner, np.int8(-1))[rows]
+
+
+def _codes_among(levels: TypedColumn) -> np.ndarray:
+    return np.where(levels.missing(), -1, np.arange(len(levels))) if levels.codes is None else levels.codes
 
 
 def _one_chunk(array: Any) -> Any:
@@ -192,5 +282,6 @@ def _one_chunk(array: Any) -> Any:
 
 def _arrow_codes(indices: Any) -> np.ndarray:
     if indices.null_count:
-        indices = indices.cast("int64", safe=False).fill_null(-1)
-    return indices.to_numpy().astype(np.intp, copy=False)
+        indices = (indices if indices.type == "int32" else indices.cast("int64", safe=False)).fill_null(-1)
+    codes = indices.to_numpy()
+    return codes if codes.dtype.kind == "i" else codes.astype(np.intp)

@@ -151,7 +151,7 @@ def _read_outputs(table: InputTable, n_outputs: int) -> Iterator[tuple[str, Type
     for subject, column in read_outputs(table):
         column = without_arff_mark(column) if column.source == "bytes" else column
         if (missing := column.missing()).any():
-            raise bad_target(subject, int(missing.argmax()), np.nan)
+            raise bad_target(subject, column.first_row + int(missing.argmax()), np.nan)
         yield subject, column
 
 

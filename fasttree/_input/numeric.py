@@ -21,7 +21,7 @@ def to_numbers(column: TypedColumn) -> np.ndarray:
     if column.codes is not None:
         return np.append(values.astype(np.float64), np.nan)[column.codes]
     if column.mask is not None:
-        values = values.astype(values.dtype if values.dtype.kind == "f" else np.float64)
+        values = values.astype(np.result_type(values.dtype, np.float32))
         values[column.mask] = np.nan
     return values
 

@@ -103,7 +103,7 @@ def from_objects(cells: Sequence[Any], subject: str) -> TypedColumn:
         values = np.array([_to_datetime64(cell) for cell in known])
     elif found == {"time"}:
         _refuse_zones(cells, subject)
-        return with_mask(TypedColumn("time", np.array(list(map(_since_midnight, known)), "m8[us]")), mask)
+        return with_mask(TypedColumn("time", np.array(list(map(since_midnight, known)), "m8[us]")), mask)
     else:
         raise _mixed(cells, kinds, subject)
     column = TypedColumn("number", values) if values.dtype == object else from_array(values, subject)
@@ -243,7 +243,7 @@ def _refuse_zones(cells: Sequence[Any], subject: str) -> None:
             )
 
 
-def _since_midnight(cell: time) -> int:
+def since_midnight(cell: time) -> int:
     return ((cell.hour * 60 + cell.minute) * 60 + cell.second) * 1_000_000 + cell.microsecond
 
 

@@ -88,10 +88,18 @@ def parse_like(feature: Feature, column: TypedColumn) -> TypedColumn:
         except (ValueError, OverflowError):
             row = int(np.argmax(column.codes == code))
             raise ValueError(
-                f"Column {feature.name!r} holds text, such as {column.show(row)} at row {row}, but it was "
+                f"Column {feature.name!r} holds text, such as {column.point_to(row)}, but it was "
                 f"fitted on {noun}. Give {example}, or None for a missing value."
             ) from None
     return _column_of(parsed, column, feature.name)
+
+
+def parse_one(feature: Feature, text: str) -> Any:
+    """The value that `parse_like` would read, or None if it must settle what the text is."""
+    try:
+        return _FORMATS[feature.kind][0](text)
+    except (ValueError, OverflowError):
+        return None
 
 
 def parse_if_plain(column: TypedColumn, name: str, counts: np.ndarray | None) -> TypedColumn | None:
@@ -147,6 +155,6 @@ def _column_of(parsed: dict[int, Any], column: TypedColumn, name: str) -> TypedC
     # The code -1 selects the last of these values, which is missing.
     values = from_objects([*map(parsed.get, range(len(column.values))), None], f"Column {name!r}")
     rows = values.take(np.asarray(column.codes))
-    rows.source = "text"
+    rows.source, rows.first_row = "text", column.first_row
     rows.time_zone = values.time_zone and "UTC"  # The offsets may differ from row to row.
     return rows

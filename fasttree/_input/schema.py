@@ -1,13 +1,13 @@
 """What a model remembers of its training table, and the encoding of new tables to match."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Container, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from .._core.caching import cached_property
-from .._core.messages import quote, warn
+from .._core.messages import quote
 from .column import TypedColumn
 from .containers import InputTable, open_column, open_features
 from .csc import canonical_csc
@@ -17,9 +17,10 @@ from .levels import code_dtype, level_codes, match_levels, without_arff_mark
 from .names import Names
 from .numeric import rounded_to, to_numbers
 from .parsing import parse_like
+from .single_times import microseconds_of
 from .spellings import Spellings, is_spelled
+from .unseen import UnseenLevels
 
-_ON_UNSEEN = ("warn", "ignore", "error")
 _FLOATS = frozenset([float, np.float64, np.float32])
 _INTEGERS = frozenset([int, bool, np.int64, np.int32])
 _LEVEL_TYPES: dict[str, tuple[type, ...]] = {"text": (str,), "number": (int, float), "boolean": (bool,)}
@@ -86,6 +87,11 @@ class Schema:
         return {j: _LEVEL_TYPES.get(self.features[j].kind, ()) for j in self._converted}
 
     @cached_property
+    def _times(self) -> dict[int, Feature]:
+        """The columns of dates, times or durations that are not levels."""
+        return {j: self.features[j] for j in self._converted if self.features[j].levels is None}
+
+    @cached_property
     def _spellings(self) -> dict[int, Spellings]:
         return {j: Spellings(self.features[j], code_of) for j, code_of in self._code_of.items()}
 
@@ -107,12 +113,13 @@ class Schema:
         If `tested` is given, the columns at other positions may hold anything, and may be encoded as missing.
         A dict may leave out the key of an `optional` column to say that its value is missing.
         """
-        if on_unseen not in _ON_UNSEEN:
-            raise ValueError(f"on_unseen is {quote(on_unseen)}. Give 'warn', 'ignore' or 'error'.")
+        unseen = UnseenLevels(on_unseen, owner)
         if type(X) is np.ndarray and X.ndim == 2 and X.dtype in ENGINE_DTYPES and X.flags.aligned:
             n_rows, n_columns = X.shape
             if n_rows and n_columns == self._plain_width:
                 return Encoded(n_rows, n_columns, X, {})
+        if isinstance(X, Encoded):
+            return X
 
         table, n_columns = open_features(X, keys_optional=True), len(self.features)
         matrix, needed = table.matrix, range(n_columns) if tested is None else tested
@@ -129,9 +136,39 @@ class Schema:
             matrix = canonical_csc(matrix[:, located]) if sparse.issparse(matrix) else None
         if tested is not None and table.only_row is not None:
             sources = {position: source_of[position] for position in sorted(needed)}
-            return self._encode_row(table, sources, on_unseen, owner)
+            encoded = self._encode_row(table, sources, unseen)
+        else:
+            encoded = self._encode_table(table, matrix, source_of, needed, unseen)
+        unseen.report(table.n_rows)
+        return encoded
+
+    def encode_part(self, table: InputTable, tested: Container[int], unseen: UnseenLevels) -> Encoded:
+        """Encode one batch of a stream, as `table_of` gives it."""
+        return self._encode_table(table, None, range(len(self.features)), tested, unseen)
+
+    def table_of(self, n_rows: int, columns: Mapping[int, TypedColumn]) -> InputTable:
+        """A table with the training columns, of which those that are not given by position are blank."""
+
+        def read(position: int, subject: str) -> TypedColumn:
+            return columns[position] if position in columns else TypedColumn.blank(n_rows)
+
+        return InputTable(n_rows, len(self.features), read, None, self._names.headers, self._names.named)
+
+    def locate(self, given: Names, owner: str) -> Sequence[int]:
+        """The position of each training column among those `given`."""
+        return self._names.locate_in(given, owner) or range(len(self.features))
+
+    def _encode_table(
+        self,
+        table: InputTable,
+        matrix: Any,
+        source_of: Mapping[int, int] | Sequence[int],
+        needed: Container[int],
+        unseen: UnseenLevels,
+    ) -> Encoded:
+        n_columns = len(self.features)
         columns = {
-            position: self._encode_column(table.column(source_of[position]), position, on_unseen, owner)
+            position: self._encode_column(table.column(source_of[position]), position, unseen)
             if position in needed
             else self._missing(position, table.n_rows)
             for position in (range(n_columns) if matrix is None else self._converted)
@@ -156,7 +193,7 @@ class Schema:
                     f"{quote(list(table.headers or ()))}. Give None for a value that is missing."
                 )
 
-    def _encode_row(self, table: InputTable, sources: dict[int, int], on_unseen: str, owner: str) -> Encoded:
+    def _encode_row(self, table: InputTable, sources: dict[int, int], unseen: UnseenLevels) -> Encoded:
         """A table of one row, as a matrix of float64 in which a missing level is NaN too.
 
         Most cells are encoded alone, which spares them the arrays that a column would need.
@@ -165,17 +202,19 @@ class Schema:
         row = np.full(len(self.features), np.nan)
         for position, source in sources.items():
             if (value := self._encode_cell(position, table.only_row(source))) is None:
-                value = self._encode_column(table.column(source), position, on_unseen, owner)[0]
+                value = self._encode_column(table.column(source), position, unseen)[0]
                 if self.features[position].levels is not None and value < 0:
                     continue
             row[position] = value
         return Encoded(1, len(self.features), row[None], {})
 
     def _encode_cell(self, position: int, cell: Any) -> float | None:
-        """The number or code of a missing value, a plain number or a known level; None for anything else."""
+        """The number or code of a missing value, a plain number or time or a known level; or else None."""
         cls = type(cell)
         if cell is None or (cls is float and cell != cell):
             return np.nan
+        if position in self._times:
+            return microseconds_of(cell, self._times[position])
         if position in self._code_of:
             return self._code_of[position].get(cell) if cls in self._level_types[position] else None
         return float(cell) if cls in _FLOATS or (cls in _INTEGERS and -(2**63) <= cell < 2**63) else None
@@ -190,13 +229,13 @@ class Schema:
             column = table.column(source)
             if self.features[position].kind == "text":  # Otherwise numbers would pass as unseen levels.
                 self._check_kind(column, position, owner)
-            columns[position] = self._encode_column(column, position, "ignore", owner)
+            columns[position] = self._encode_column(column, position, UnseenLevels("ignore", owner))
         return Encoded(table.n_rows, len(self.features), None, columns)
 
     def encode_values(self, position: int, values: list[Any], argument: str) -> np.ndarray:
         """A few values of one column, as the float64 numbers or codes that the engine compares."""
         column = open_column(values, argument).read(0, argument)
-        encoded = self._encode_column(column, position, "ignore", "the model").astype(float)
+        encoded = self._encode_column(column, position, UnseenLevels("ignore", "the model")).astype(float)
         unknown = np.isnan(encoded) if self.features[position].levels is None else encoded < 0
         if unknown.any():
             raise ValueError(
@@ -205,33 +244,31 @@ class Schema:
             )
         return encoded
 
-    def _encode_column(self, column: TypedColumn, position: int, on_unseen: str, owner: str) -> np.ndarray:
+    def _encode_column(self, column: TypedColumn, position: int, unseen: UnseenLevels) -> np.ndarray:
         feature = self.features[position]
         if column.is_strings and feature.kind != "text" and position not in self.blank:
             column = parse_like(feature, column)
         elif column.kind == feature.kind == "text" and "bytes" in (column.source, feature.source):
             column = column if "?" in self._code_of[position] else without_arff_mark(column)
         if is_spelled(column, feature) and position not in self.blank:
-            codes, unseen = self._spellings[position].match(column)
+            codes, rows = self._spellings[position].match(column)
         elif _type_name(column) != _type_name(feature):
-            self._check_kind(column, position, owner)
+            self._check_kind(column, position, unseen.owner)
             return self._missing(position, len(column))
         elif feature.levels is None:
             return to_numbers(column)
         else:
-            codes, unseen = match_levels(rounded_to(feature.dtype, column), self._code_of[position])
-        if len(unseen) and on_unseen != "ignore":
-            _report_unseen(feature, column, unseen, on_unseen, owner)
+            codes, rows = match_levels(rounded_to(feature.dtype, column), self._code_of[position])
+        unseen.add(position, feature.name, column, rows)
         return codes
 
     def _check_kind(self, column: TypedColumn, position: int, owner: str) -> None:
         feature = self.features[position]
         if _type_name(column) != _type_name(feature) and position not in self.blank and not column.is_blank():
-            row = column.first_known_row()
+            example = column.point_to(column.first_known_row())
             raise ValueError(
-                f"Column {feature.name!r} holds {_type_name(column)}, such as {column.show(row)} at row "
-                f"{row}, but {owner} was fitted on {_type_name(feature)} there. "
-                f"Convert it to {_type_name(feature)}."
+                f"Column {feature.name!r} holds {_type_name(column)}, such as {example}, but {owner} was "
+                f"fitted on {_type_name(feature)} there. Convert it to {_type_name(feature)}."
             )
 
     def _missing(self, position: int, n_rows: int) -> np.ndarray:
@@ -246,15 +283,3 @@ def _type_name(values: TypedColumn | Feature) -> str:
     if values.kind in ("date", "datetime"):
         return f"dates {'without' if values.time_zone is None else 'with'} a time zone"
     return {"text": "text", "duration": "durations", "time": "times of day"}.get(values.kind, "numbers")
-
-
-def _report_unseen(
-    feature: Feature, column: TypedColumn, rows: np.ndarray, on_unseen: str, owner: str
-) -> None:
-    found = (
-        f"Column {feature.name!r} holds {column.show(rows[0])} at row {rows[0]}, "
-        f"a level that {owner} did not see in training ({len(rows)} of {len(column)} rows have such a level)."
-    )
-    if on_unseen == "error":
-        raise ValueError(f"{found} Correct it, or set on_unseen='warn' to treat unseen levels as missing.")
-    warn(f"{found} Unseen levels are treated as missing; set on_unseen='ignore' to silence this.")

@@ -107,7 +107,7 @@ class Spellings:
         if _AMBIGUOUS in table and len(rows := np.flatnonzero(matched == _AMBIGUOUS)):
             found, levels = candidates[codes[rows[0]]], self._feature.levels or ()
             raise ValueError(
-                f"Column {self._feature.name!r} holds {column.show(rows[0])} at row {rows[0]}, "
+                f"Column {self._feature.name!r} holds {column.point_to(rows[0])}, "
                 f"which could be any of the levels {quote([levels[code] for code in found])}. "
                 "Give the column as text, spelled as it was in training."
             )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._core.messages import check_length
+from .._core.messages import NoRows, check_length
 from .column import TypedColumn
 from .containers import InputTable, open_table
 from .numeric import to_numbers
@@ -18,7 +18,7 @@ def read_numbers(y: Any, n_rows: int | None) -> np.ndarray:
     values = _as_floats(table, "y")
     if not np.isfinite(values).all():
         row, output = np.argwhere(~np.isfinite(values))[0].tolist()
-        raise bad_target(_output_name(table, output, "y"), row, values[row, output])
+        raise bad_target(_output_name(table, output, "y"), table.first_row + row, values[row, output])
     return values
 
 
@@ -49,11 +49,11 @@ def read_weights(
     if not (weights.min() >= 0 and heaviest < np.inf):
         row = int(((weights >= 0) & (weights < np.inf)).argmin())
         raise ValueError(
-            f"sample_weight holds {weights[row]} at row {row}. "
+            f"sample_weight holds {weights[row]} at row {table.first_row + row}. "
             "Give finite, non-negative weights, with 0 to leave a row out."
         )
     if heaviest == 0:
-        raise ValueError("sample_weight is zero in every row. Give at least one row a positive weight.")
+        raise NoRows("sample_weight is zero in every row. Give at least one row a positive weight.")
     return weights
 
 
@@ -85,6 +85,8 @@ def open_target(y: Any, n_rows: int | None) -> InputTable:
 
 def target_name(y: Any) -> str | None:
     """The name of a series, or of a frame's only column, if it is text."""
+    if isinstance(y, InputTable):
+        return y.name(0) if y.named and y.n_columns == 1 else None
     names = getattr(y, "column_names" if hasattr(type(y), "column_names") else "columns", None)
     name = getattr(y, "name", None) if names is None else names[0] if len(names) == 1 else None
     is_array = hasattr(type(y), "chunks")  # A Dask array's name is only the key of its tasks.
@@ -124,8 +126,7 @@ def _numbers(column: TypedColumn, subject: str) -> np.ndarray:
         return to_numbers(column)
     if column.is_blank():
         return np.full(len(column), np.nan)
-    row = column.first_known_row()
     raise ValueError(
-        f"{subject} must be numbers, but holds the {column.kind} {column.show(row)} at row {row}. "
-        "Convert it to numbers."
+        f"{subject} must be numbers, but holds the {column.kind} "
+        f"{column.point_to(column.first_known_row())}. Convert it to numbers."
     )

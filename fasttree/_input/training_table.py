@@ -1,13 +1,13 @@
 """Reading the training table: which columns are numbers and which are levels."""
 
-from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
 
 from .._core.messages import quote
+from .._core.thread_start import CheckedExecutor
 from .advice import check_levels, check_text, check_unparsed
 from .column import TypedColumn
 from .containers import InputTable, open_column, open_features
@@ -49,6 +49,7 @@ def read_table(
     levels: LevelRule = "typed",
     present: np.ndarray | None = None,
     n_threads: int = 1,
+    report: Callable[[int], None] = lambda n_rows: None,
 ) -> tuple[Schema, Encoded]:
     """Learn a table's schema and encode it.
 
@@ -64,6 +65,8 @@ def read_table(
         The rows of non-zero weight. An undeclared level seen only in other rows is encoded as missing.
     n_threads : int
         How many columns of a long table to read at once. Arrow and polars hash text without the GIL.
+    report : callable
+        Is told after each column how many rows' worth have been read.
     """
     table = open_features(X)
     present = None if present is None or present.all() else present
@@ -93,6 +96,8 @@ def read_table(
         described[position], columns[position] = _read_column(
             column, name, position in listed, levels, present
         )
+        report(table.n_rows * len(columns) // len(positions))
+    report(table.n_rows)
     features = Features(table.n_columns, table.headers, dtype, described)
     encoded = Encoded(table.n_rows, table.n_columns, matrix, columns)
     _check_for_counters(features, encoded, present)
@@ -110,14 +115,18 @@ def _parsed(column: TypedColumn, name: str, present: np.ndarray | None) -> Typed
 def _columns(table: InputTable, positions: Sequence[int], n_threads: int) -> Iterable[TypedColumn]:
     if n_threads == 1 or table.n_rows < _MIN_THREADED_ROWS:
         return map(table.column, positions)
-    with ThreadPoolExecutor(n_threads, "fasttree") as threads:
+    with CheckedExecutor(n_threads, "fasttree") as threads:
         return list(threads.map(table.column, positions))
 
 
 def _read_column(
     column: TypedColumn, name: str, listed: bool, rule: LevelRule, present: np.ndarray | None
 ) -> tuple[Feature, np.ndarray]:
-    kind, dtype, is_dictionary = column.kind, dtype_name(column.values.dtype), column.codes is not None
+    kind, dtype, is_dictionary = (
+        column.kind,
+        dtype_name(column.dtype or column.values.dtype),
+        column.codes is not None,
+    )
     source = None if column.source == "mixed" else column.source
     if not (is_dictionary or listed or rule == "all" or (rule == "booleans" and kind == "boolean")):
         check_precision(column, name, present)

@@ -7,12 +7,14 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from .._core.progress import Report, ignore_progress
 from .._growth.criteria import Criterion
 from .._growth.dataset import Dataset, DatasetSummary, rescaled
 from .._growth.params import TreeParams
 from .._input import Classes, Encoded, Schema, read_table
 from .._input.containers import InputTable, open_features
 from .._input.empty_rows import open_labelled
+from .._input.named_columns import Selection, resolved
 from .._model.growing import count_threads, in_target_units
 from .._model.known_targets import read_like_training
 from .._model.model import Fitted, Model
@@ -125,8 +127,8 @@ class Learner(ABC):
 
     # Reading rows
 
-    def read(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
-        """Read the training rows."""
+    def read(self, X: Any, y: Any, sample_weight: Any, report: Report = ignore_progress) -> Dataset:
+        """Read the training rows, which have been `resolved`."""
         table = open_features(X)
         # The table comes last, since it is the slowest to read and rows of weight 0 add no levels to it.
         given, weights = open_labelled(X, y, sample_weight, table.n_rows)
@@ -137,6 +139,7 @@ class Learner(ABC):
             levels=self.levels,
             present=None if weights is None else weights > 0,
             n_threads=count_threads(self.options.n_jobs),
+            report=report,
         )
         return self._dataset(schema, encoded, target, classes, weights)
 
@@ -144,8 +147,12 @@ class Learner(ABC):
     def _read_target(self, y: InputTable, weights: Weights) -> tuple[tuple[Classes, ...], np.ndarray]:
         """Each output's classes, if it has any, and the target as a `Dataset` holds it."""
 
+    def selection(self, model: Fitted) -> Selection:
+        return Selection(model.schema, frozenset(range(model.n_columns)), self.name)
+
     def read_for_model(self, model: Fitted, X: Any, y: Any, sample_weight: Any) -> Dataset:
         """Read rows with a fitted model's columns and classes, and weight them as `read` would."""
+        X, y, sample_weight = resolved(X, y, sample_weight, selection=self.selection(model))
         encoded = model.encode(X, self.options.on_unseen, self.name, every_column=True)
         target, weights = read_like_training(model, encoded.n_rows, y, sample_weight, X)
         model.check_targets(target, weights)

@@ -1,6 +1,6 @@
 """Runs the engine: threads, the progress bar, and the conversion from its units to the user's."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 from joblib import effective_n_jobs
 
+from .._core.progress import progress_bar
 from .._core.thread_pool import ThreadPool
 from .._growth.builder import Builder
 from .._growth.criteria import Criterion
@@ -28,30 +29,16 @@ def count_threads(n_jobs: int | None) -> int:
 
 
 @contextmanager
-def progress_bar(n_rows: int) -> Iterator[Callable[..., None]]:
-    """A function to call with the number of rows that have reached a leaf, and perhaps the fit's stage."""
-    from tqdm.auto import tqdm
-
-    with tqdm(total=n_rows, desc="Growing", unit=" rows", unit_scale=True) as bar:
-
-        def report(done: int, stage: str = "") -> None:
-            with bar.get_lock():
-                bar.update(max(0, min(int(done), n_rows) - bar.n))  # A divided row reaches several leaves.
-                bar.set_postfix_str(stage, refresh=bool(stage))
-
-        yield report
-
-
-@contextmanager
-def open_pool(n_jobs: int | None, verbose: bool, n_rows: int) -> Iterator[ThreadPool]:
-    """Threads for one call. If `verbose`, a bar counts the `n_rows` rows."""
+def open_pool(n_jobs: int | None, verbose: bool, n_rows: int, n_visits: int = 0) -> Iterator[ThreadPool]:
+    """Threads for one call. If `verbose`, they report the rows that reach a leaf to a `progress_bar`."""
     if not verbose:
         with ThreadPool(count_threads(n_jobs)) as pool:
             yield pool
         return
-    with progress_bar(n_rows) as report, ThreadPool(count_threads(n_jobs), report) as pool:
-        yield pool
-        report(n_rows)
+    with progress_bar(True, "Growing", n_rows, n_visits) as report:
+        with ThreadPool(count_threads(n_jobs), report) as pool:
+            yield pool
+        report(n_visits or n_rows)
 
 
 def grow(

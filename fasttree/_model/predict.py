@@ -9,8 +9,11 @@ from scipy import sparse
 from .._core.enums import Kind
 from .._core.table import TableView
 from .model import Model
+from .output import Nodes
 from .tree import Tree
 from .walk import Walk
+
+_BATCH_CELLS = 2**20
 
 
 def predict_answers(model: Model, table: TableView, n_threads: int) -> np.ndarray | None:
@@ -44,11 +47,22 @@ def predict_estimates(model: Model, table: TableView, n_threads: int) -> np.ndar
 
 
 def _means_over_parts(
-    tree: Tree, table: TableView, ends: np.ndarray, of_nodes: Callable[[np.ndarray], Any]
+    tree: Tree, table: TableView, ends: np.ndarray, of_nodes: Callable[[Nodes], Any]
 ) -> Iterator[tuple[np.ndarray, Any]]:
     """Batches of the rows that were divided, with the mean of `of_nodes` where their parts end."""
-    stopped = np.flatnonzero(~tree.is_leaf[ends])
-    for visits in Walk(tree.predictor, table).batches(stopped, ends_only=True) if len(stopped) else ():
+    walk = Walk(tree.predictor, table)
+    if not tree.is_wide:
+        by_node = of_nodes(slice(None))
+        size = 1 + _BATCH_CELLS // by_node.shape[1]
+        for start in range(0, len(ends), size):
+            rows, means = walk.means(ends, by_node, start, start + size)
+            if len(rows):
+                yield rows, means
+        return
+    stopped = np.flatnonzero(
+        ~tree.is_leaf[ends]
+    )  # A wide tree's figures are found for the nodes that are reached.
+    for visits in walk.batches(stopped, ends_only=True) if len(stopped) else ():
         starts = np.flatnonzero(np.diff(visits["row"], prepend=-1, append=-1))
         reached = np.bincount(visits["node"]) > 0
         shares = sparse.csr_array((visits["share"], (reached.cumsum() - 1)[visits["node"]], starts))

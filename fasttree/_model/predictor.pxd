@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint8_t
 
 from fasttree._core.arena cimport NodeRow
 from fasttree._core.split cimport Level, Split, Surrogate
@@ -21,6 +21,9 @@ cdef struct FullSplit:
     Split split
     int32_t first_child  # where its children start in `children`
     int32_t heaviest     # the branch that a divided row is said to follow
+    # Unless this is NULL, it has the branch of each code up to `n_codes`, which stands for any other value.
+    const uint8_t* by_code
+    int32_t n_codes
 
 
 @cython.final
@@ -29,6 +32,7 @@ cdef class Predictor:
     cdef const Level[::1] levels
     cdef Py_ssize_t n_columns
     cdef public int sweep_depth  # The steps in a sweep. It changes only the speed, and 0 turns sweeps off.
+    cdef double mean_depth  # of the training rows
     cdef bint tests_levels
     cdef Step* steps
     cdef int32_t* if_missing   # per node: where a missing value goes, or itself if it has a full split
@@ -36,6 +40,7 @@ cdef class Predictor:
     cdef FullSplit* splits
     cdef Surrogate* surrogates
     cdef int32_t* children
+    cdef uint8_t* branch_tables
     cdef int check(self, TableView table) except -1
     cdef bint is_leaf(self, Py_ssize_t node) noexcept nogil
     cdef int32_t branch_at(

@@ -11,10 +11,11 @@ from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from fasttree._core.arena cimport NodeRow, SurrogateRow
-from fasttree._core.enums cimport DIVIDE, LEAF, THRESHOLD
+from fasttree._core.cells cimport are_dense, copy_rows
+from fasttree._core.enums cimport DIVIDE, LEAF, SUBSET, THRESHOLD
 from fasttree._core.memory cimport allocate, lowest_bit, prefetch
 from fasttree._core.split cimport Condition, Level, Split, Surrogate, choose_branch
 from fasttree._core.table cimport FLOAT32, FLOAT64, ColumnView, TableView, value_of
@@ -32,6 +33,9 @@ cdef enum:
     GROUP = 8        # So many lanes are swept together, with their steps in registers.
     CACHE_LINE = 64  # in bytes
     TASK_ROWS = 32768
+    COPIED_ROWS = 1024
+    MAX_COPIED_COLUMNS = 128
+    COLUMNS_PER_STEP = 4  # So many cells can be copied in the time that a copy saves on one step.
 
 
 cdef struct Descent:
@@ -48,6 +52,7 @@ cdef struct Descent:
     int matrix_type            # the `CellType` of a table that is one dense matrix, and otherwise -1
     Py_ssize_t column_step     # the bytes from one column of that matrix to the next
     int sweep_depth
+    bint copies_rows
 
 
 cdef struct Lanes:
@@ -108,6 +113,8 @@ cdef class Predictor:
                 Split(condition, self.surrogates + surrogate, 0, node.n_children, node.missing, -1, 0),
                 n_children,
                 list_children(&nodes[0], i, self.children + n_children),
+                NULL,
+                0,
             )
             split = &self.splits[n_splits].split
             while surrogate < len(surrogates) and surrogates[surrogate].node == i:
@@ -120,9 +127,11 @@ cdef class Predictor:
             self.split_index[i] = n_splits
             n_children += node.n_children
             n_splits += 1
+        tabulate_subsets(self, n_splits)
         # A lane stalls at each condition on levels and at its leaf. A sweep is as deep as the mean run of
         # thresholds that the training rows met between stalls, but at most 10, so that few steps are wasted.
         cdef double mean_run = threshold_visits / (level_visits + max(nodes[0].n_rows, 1))
+        self.mean_depth = (threshold_visits + level_visits) / max(nodes[0].n_rows, 1)
         self.sweep_depth = <int>min(max(mean_run + 0.5, 0.0), 10.0)
 
     def __dealloc__(self):
@@ -132,6 +141,7 @@ cdef class Predictor:
         free(self.splits)
         free(self.surrogates)
         free(self.children)
+        free(self.branch_tables)
 
     cdef int check(self, TableView table) except -1:
         if table.n_columns != self.n_columns:
@@ -139,7 +149,7 @@ cdef class Predictor:
         return 0
 
     cdef bint is_leaf(self, Py_ssize_t node) noexcept nogil:
-        return self.steps[node].skip < 0 and not (self.tests_levels and self.split_index[node] >= 0)
+        return ends_at(self, node)
 
     cdef int32_t branch_at(
         self, int32_t node, const ColumnView* columns, Py_ssize_t row, bint heaviest
@@ -175,16 +185,26 @@ cdef class Predictor:
         cdef int matrix_type = <int>table.columns.type if table.is_matrix else -1
         cdef Descent descent = Descent(
             <void*>self, <void*>pool, self.steps, table.columns, NULL, table.n_rows, NULL, &ends[0], heaviest,
-            matrix_type, table.column_step, self.sweep_depth,
+            matrix_type, table.column_step, self.sweep_depth, False,
         )
         if rows is not None:
             descent.rows, descent.n_rows = &rows[0], len(rows)
+        descent.copies_rows = (
+            matrix_type not in (FLOAT32, FLOAT64) and descent.n_rows >= LANES
+            and are_dense(table.columns, self.n_columns)
+            and self.n_columns <= min(COLUMNS_PER_STEP * self.mean_depth, <double>MAX_COPIED_COLUMNS)
+        )
         if answers is not None:
             descent.answers = &answers[0]
         with pool:
             with nogil:
                 pool.run(descend_task, &descent, (descent.n_rows + TASK_ROWS - 1) // TASK_ROWS)
         return result if rows is None else result[rows]
+
+
+cdef inline bint ends_at(Predictor self, Py_ssize_t node) noexcept nogil:
+    """Whether a node is a leaf. Unlike the method that other modules call, this can be inlined."""
+    return self.steps[node].skip < 0 and not (self.tests_levels and self.split_index[node] >= 0)
 
 
 cdef inline Step make_step(double threshold, int32_t feature, Py_ssize_t jump) noexcept:
@@ -220,12 +240,70 @@ cdef Py_ssize_t take_levels(
     return stop
 
 
+cdef inline Py_ssize_t count_codes(const Split* split) noexcept:
+    """The size of a subset's table, or 0 if it has none. One is no larger than the list of its levels."""
+    cdef const Condition* condition = &split.condition
+    if condition.kind != SUBSET or split.n_surrogates or split.missing < 0 or split.n_children != 2:
+        return 0
+    if not condition.n_levels:
+        return 0
+    cdef Py_ssize_t n_codes = <Py_ssize_t>condition.levels[condition.n_levels - 1].code + 1
+    return n_codes if n_codes < (condition.n_levels + 2) * <Py_ssize_t>sizeof(Level) else 0
+
+
+cdef int tabulate_subsets(Predictor self, Py_ssize_t n_splits) except -1:
+    """Give subsets tables of their levels' branches, to look up in place of a bisection."""
+    cdef Py_ssize_t i, k, size = 0
+    cdef FullSplit* full
+    for i in range(n_splits):
+        size += count_codes(&self.splits[i].split) + 1
+    cdef uint8_t* table = <uint8_t*>allocate(size, 1)
+    self.branch_tables = table
+    for i in range(n_splits):
+        full = &self.splits[i]
+        full.n_codes = count_codes(&full.split)
+        if full.n_codes:
+            full.by_code = <uint8_t*>memset(table, full.split.missing, full.n_codes + 1)
+            for k in range(full.split.condition.n_levels):
+                table[full.split.condition.levels[k].code] = full.split.condition.levels[k].branch
+            table += full.n_codes + 1
+    return 0
+
+
 cdef int descend_task(void* context, int thread, Py_ssize_t task) except -1 nogil:
     cdef const Descent* descent = <Descent*>context
     cdef Py_ssize_t start = task * TASK_ROWS, stop = min(start + TASK_ROWS, descent.n_rows)
     if task:  # On a shallow tree, one task is too little work for `check_interrupt` ever to poll.
         (<ThreadPool>descent.pool).poll()
+    if descent.copies_rows:
+        return descend_copies(<Predictor>descent.predictor, descent, start, stop)
     return descend_rows(<Predictor>descent.predictor, descent, start, stop)
+
+
+cdef int descend_copies(
+    Predictor predictor, const Descent* shared, Py_ssize_t start, Py_ssize_t stop
+) except -1 nogil:
+    """Copy blocks of the rows to a matrix, in which a step need not branch on its column's type."""
+    cdef Py_ssize_t i, j, n, width = predictor.n_columns
+    cdef ColumnView[MAX_COPIED_COLUMNS] columns
+    cdef Py_ssize_t[COPIED_ROWS] ends
+    cdef Descent descent = shared[0]
+    cdef double* cells = <double*>allocate(COPIED_ROWS, width * sizeof(double))
+    for j in range(width):
+        columns[j] = ColumnView(<char*>(cells + j), width * sizeof(double), NULL, COPIED_ROWS, FLOAT64, False)
+    descent.columns, descent.rows, descent.ends = &columns[0], NULL, &ends[0]
+    descent.matrix_type, descent.column_step = FLOAT64, sizeof(double)
+    try:
+        while start < stop:
+            n = min(stop - start, <Py_ssize_t>COPIED_ROWS)
+            copy_rows(shared.columns, width, shared.rows, start, n, cells)
+            descend_rows(predictor, &descent, 0, n)
+            for i in range(n):
+                shared.ends[start + i if shared.rows == NULL else shared.rows[start + i]] = ends[i]
+            start += n
+    finally:
+        free(cells)
+    return 0
 
 
 cdef int descend_rows(
@@ -234,7 +312,7 @@ cdef int descend_rows(
     cdef Descent own = shared[0]  # No store can alias a copy, so its fields need not be read again.
     cdef const Descent* descent = &own
     cdef Py_ssize_t lane, node, row_step = descent.columns.stride
-    cdef int32_t branch
+    cdef int32_t child
     cdef uint64_t stalled
     cdef int64_t work_done = 0
     cdef Lanes lanes
@@ -267,11 +345,11 @@ cdef int descend_rows(
             lane = lowest_bit(stalled)
             stalled &= stalled - 1
             node = lanes.steps[lane] - descent.root
-            if not predictor.is_leaf(node):
-                branch = predictor.branch_at(node, descent.columns, lanes.rows[lane], descent.heaviest)
-                if branch >= 0:
-                    node = predictor.child_at(node, branch)
-                    if not predictor.is_leaf(node):
+            if not ends_at(predictor, node):
+                child = next_node(predictor, descent, node, lanes.rows[lane])
+                if child >= 0:
+                    node = child
+                    if not ends_at(predictor, node):
                         lanes.steps[lane] = descent.root + node
                         continue
             descent.ends[lanes.rows[lane]] = node if descent.answers == NULL else descent.answers[node]
@@ -282,6 +360,22 @@ cdef int descend_rows(
                 lanes.live ^= <uint64_t>1 << lane
         check_interrupt(<ThreadPool>descent.pool, &work_done, 4 * LANES)
     return 0
+
+
+cdef inline int32_t next_node(
+    Predictor predictor, const Descent* descent, int32_t node, Py_ssize_t row
+) noexcept nogil:
+    """The child to which an inner node sends a row, or -1 if the row stops there."""
+    cdef const FullSplit* full
+    cdef double value
+    if predictor.split_index[node] >= 0:
+        full = &predictor.splits[predictor.split_index[node]]
+        if full.by_code != NULL:
+            value = value_of(&descent.columns[full.split.condition.feature], row)
+            value = value if 0 <= value < full.n_codes else full.n_codes
+            return predictor.children[full.first_child + full.by_code[<int32_t>value]]
+    cdef int32_t branch = predictor.branch_at(node, descent.columns, row, descent.heaviest)
+    return predictor.child_at(node, branch) if branch >= 0 else -1
 
 
 cdef inline void prefetch_16_rows(const ColumnView* columns, Py_ssize_t n, Py_ssize_t row) noexcept nogil:

@@ -125,6 +125,30 @@ cdef class Walk:
             visits[i] = (<Visit*>self.visits.data)[i]
         return result, done
 
+    def means(
+        self, const Py_ssize_t[::1] ends, const double[:, :] by_node, Py_ssize_t start, Py_ssize_t stop
+    ):
+        """The rows in a range that were divided at their `ends`, and their means of `by_node`."""
+        cdef Py_ssize_t row, k, n = 0
+        cdef Visit visit
+        stop = min(stop, len(ends))
+        for row in range(start, stop):
+            n += not self.predictor.is_leaf(ends[row])
+        divided, result = np.empty(n, np.intp), np.zeros((n, by_node.shape[1]))
+        cdef Py_ssize_t[::1] rows = divided
+        cdef double[:, ::1] means = result
+        n = 0
+        with nogil:
+            for row in range(start, stop):
+                if self.predictor.is_leaf(ends[row]):
+                    continue
+                self.start(row)
+                while self.advance(&visit):
+                    for k in range(by_node.shape[1] if visit.branch < DIVIDE else 0):
+                        means[n, k] += visit.share * by_node[visit.node, k]
+                rows[n], n = row, n + 1
+        return divided, result
+
     def placements(self, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] nodes):
         """For each row at its node, the value that the split tests, and the rank of what places the row.
 

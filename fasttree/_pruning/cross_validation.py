@@ -3,13 +3,14 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
+from .._core.thread_start import CheckedExecutor
 from .._growth.dataset import Dataset
 from .._model.model import Model
 from .._model.tree import Tree
@@ -91,7 +92,7 @@ def _scores(
         return
     n_scorers = math.ceil(n_threads / 4)
     pending: deque[Future[Score]] = deque()
-    with ThreadPoolExecutor(n_scorers, "fasttree") as scorers:
+    with CheckedExecutor(n_scorers, "fasttree") as scorers:
         for train, test in folds:
             pending.append(scorers.submit(score, grow_on(train), test))
             if len(pending) > n_scorers:

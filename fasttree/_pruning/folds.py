@@ -2,7 +2,6 @@
 
 import reprlib
 import warnings
-from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -23,7 +22,6 @@ def make_folds(cv: Any, dataset: Dataset, X: Any, y: Any, groups: Any, random_st
     takes_part = np.zeros(n_rows, bool)
     takes_part[dataset.rows] = True
     folds = []
-    X = np.empty((n_rows, 0)) if isinstance(X, Mapping) else X  # A dict's length is its number of columns.
     for number, pair in enumerate(cv.split(X, y, groups) if hasattr(cv, "split") else cv):
         try:
             train, test = pair
@@ -112,8 +110,8 @@ def _systematic_sample(share: float, keys: list[np.ndarray], rng: np.random.Rand
     """Shuffle the items, sort them by `keys` (last first), and mark them at even steps."""
     n = len(keys[0])
     n_taken = min(max(round(share * n), 1), n - 1)
-    order = rng.permutation(n)
-    order = order[np.lexsort([key[order] for key in keys])]
+    order = rng.permutation(n).astype(np.int32)
+    order = order[np.lexsort([key.astype(np.min_scalar_type(key.max()))[order] for key in keys])]
     taken = np.zeros(n, bool)
     taken[order[(np.arange(n_taken) * n + rng.randint(n)) // n_taken]] = True
     return taken

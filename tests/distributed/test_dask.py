@@ -35,6 +35,7 @@ from support.dask_tables import (
 from support.internals import record_calls, replace
 from support.problems import CRITERIA, cart, draw
 from support.zeros import with_zero_groups
+from tqdm import tqdm
 
 import fasttree
 from fasttree import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
@@ -381,6 +382,27 @@ def test_verbose_shows_depths_and_rows(capsys):
     shown = capsys.readouterr().err
     assert all(stage in shown for stage in ("depth 0", "depth 2", "subtrees"))
     assert "500/500" in shown.split("\r")[-1]
+
+
+def test_the_reading_bar_moves_with_each_partition(monkeypatch):
+    counts = []
+    monkeypatch.setattr(tqdm, "update", lambda bar, n: counts.append((bar.desc, n)))
+    X, y = numbers(500)
+    CARTClassifier(max_depth=1, verbose=True).fit(da.from_array(X, (100, -1)), da.from_array(y, 100))
+    assert sum(n > 0 for stage, n in counts if stage == "Reading") == 5
+
+
+def test_names_serve_as_the_target_and_the_weights():
+    X, y = mixed()
+    weights = np.arange(len(y)) % 3 * 0.7
+    table = spread(X.assign(grade=y, w=weights))
+    model, expected = CARTClassifier(max_depth=4).fit(table, "grade", "w"), CARTClassifier(max_depth=4)
+    assert_same_model(model, expected.fit(X, y, weights))
+    assert model.score(table, "grade", "w") == pytest.approx(expected.score(X, y, weights))
+    validated = model.validate(table, "grade", pos_label="top")
+    assert_allclose(validated["observed"], expected.validate(X, y, pos_label="top")["observed"])
+    with pytest.raises(ValueError, match="'grad'"):
+        model.fit(table, "grad")
 
 
 def test_dask_is_not_imported_until_it_is_needed():

@@ -172,7 +172,8 @@ def test_divided_rows_are_summed_in_batches():
         finally:
             tracemalloc.stop()
 
-    most = 5 * peak(model.predict_proba, X)
+    most = 50e6  # The rows' 3.6 million parts would take more than that, at 16 bytes each.
+    assert peak(model.predict_proba, X) < most
     for method in model.validate, model.rules, model.to_html, model.pruned:
         assert peak(method, X=X, y=y) < most
     table = model.validate(X, y, pos_label=1)

@@ -158,9 +158,12 @@ def test_narwhals_frames_and_series(nw, make):
     data = nw.from_native(make({"c": ["a", "b", "a"], "y": [0, 1, 0], "w": [1, 2, 3]}), eager_only=True)
     model = ft.CARTClassifier().fit(data.select("c"), data["y"], data["w"])
     assert model.predict(data).tolist() == [0, 1, 0]
-    for lazy in data.lazy(), pl.LazyFrame({"c": ["a"]}):
-        with pytest.raises(TypeError, match=r"Collect it.*Dask"):
-            model.predict(lazy)
+    assert ft.CARTClassifier().fit(data, "y", "w").to_text() == model.to_text()
+    if make is pl.DataFrame:
+        assert model.predict(data.lazy()).tolist() == [0, 1, 0]
+    else:  # narwhals only pretends that these are lazy, and has no stream of them.
+        with pytest.raises(TypeError, match=r"Collect it.*Arrow stream"):
+            model.predict(data.lazy())
 
 
 @pytest.mark.parametrize("version", ["0.20.31", "1.0.0"])

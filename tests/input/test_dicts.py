@@ -140,6 +140,18 @@ def test_iso_text_stands_for_dates_and_times(estimator, values):
         model.predict({"at": "31/01/2020"})
 
 
+@pytest.mark.parametrize("unit", ["us", "ns"])
+@pytest.mark.parametrize("zone", [None, "Europe/Paris"])
+def test_a_datetime_in_a_dict_is_exact_in_each_of_its_forms(zone, unit):
+    steps = pd.to_timedelta([-(10**15), -1, 0, 1, 10**15], "us")
+    moments = (pd.Timestamp("1969-12-31", tz=zone) + steps).as_unit(unit)
+    model = ft.CARTRegressor().fit(pd.DataFrame({"at": moments}), np.arange(5))
+    for expected, moment in enumerate(moments):
+        forms = [moment, moment.to_pydatetime(), moment.isoformat()]
+        forms.append(moment.tz_convert("Asia/Tokyo") if zone else moment.to_datetime64())
+        assert [model.predict({"at": form})[0] for form in forms] == [expected] * 4
+
+
 def test_text_without_an_offset_is_not_taken_for_a_zoned_time():
     at = pd.DataFrame({"at": pd.date_range("2021-01-01", periods=2, tz="Asia/Tokyo")})
     with pytest.raises(ValueError, match=r"without a time zone.*with a time zone"):

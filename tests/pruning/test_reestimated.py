@@ -158,11 +158,10 @@ def test_divided_rows_are_counted_in_batches():
     rng = np.random.default_rng(0)
     codes = rng.integers(0, 300, 50_000)
     X, y = pd.DataFrame({"shop": pd.Categorical(codes)}).mask(rng.random((50_000, 1)) < 0.2), codes % 2
-    model, peaks = ft.C45Classifier().fit(X, y), []
-    for call in lambda: model.predict_proba(X), lambda: model.reestimated(X, y):
-        tracemalloc.start()
-        result = call()
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-    assert peaks[1] <= 5 * peaks[0]
+    model = ft.C45Classifier().fit(X, y)
+    tracemalloc.start()
+    result = model.reestimated(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 45e6  # The rows' 3 million parts would take more than that, at 16 bytes each.
     assert_allclose(result.nodes()["n_1"], model.nodes()["n_1"])

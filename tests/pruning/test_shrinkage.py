@@ -254,10 +254,10 @@ def test_cv_with_nothing_to_choose_by_gives_0(rows, y, prune):
 
 
 @pytest.mark.parametrize("prune", [None, "cv"])
-def test_each_fold_is_grown_once_and_counted(prune, monkeypatch, capsys):
+def test_each_fold_is_grown_once_and_the_bar_counts_the_table(prune, monkeypatch, capsys):
     model = cart("gini", shrinkage="cv", prune=prune, cv=FOLDS)
     clone(model).set_params(verbose=True).fit(X, LABELS)
-    assert "1.20k/1.20k" in capsys.readouterr().err.split("\r")[-1]
+    assert f"{N}/{N}" in capsys.readouterr().err.split("\r")[-1]
     n_rows = record_calls(monkeypatch, "finish a grown tree", lambda arrays: arrays[0]["n_rows"][0])
     model.fit(X, LABELS)
     assert n_rows == [N, *(len(train) for train, _ in FOLDS)]
