@@ -122,11 +122,8 @@ def _columns(table: InputTable, positions: Sequence[int], n_threads: int) -> Ite
 def _read_column(
     column: TypedColumn, name: str, listed: bool, rule: LevelRule, present: np.ndarray | None
 ) -> tuple[Feature, np.ndarray]:
-    kind, dtype, is_dictionary = (
-        column.kind,
-        dtype_name(column.dtype or column.values.dtype),
-        column.codes is not None,
-    )
+    kind, is_dictionary = column.kind, column.codes is not None
+    dtype = dtype_name(column.dtype or column.values.dtype)
     source = None if column.source == "mixed" else column.source
     if not (is_dictionary or listed or rule == "all" or (rule == "booleans" and kind == "boolean")):
         check_precision(column, name, present)

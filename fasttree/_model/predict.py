@@ -59,9 +59,8 @@ def _means_over_parts(
             if len(rows):
                 yield rows, means
         return
-    stopped = np.flatnonzero(
-        ~tree.is_leaf[ends]
-    )  # A wide tree's figures are found for the nodes that are reached.
+    # A wide tree's figures are found only for the nodes that are reached.
+    stopped = np.flatnonzero(~tree.is_leaf[ends])
     for visits in walk.batches(stopped, ends_only=True) if len(stopped) else ():
         starts = np.flatnonzero(np.diff(visits["row"], prepend=-1, append=-1))
         reached = np.bincount(visits["node"]) > 0
