@@ -1,6 +1,6 @@
 """Times the suite with each of the engine's fast paths switched off, and prints what each one saves.
 
-Three more fits join the suite's, since some paths serve only C4.5 or a table on which the screen fails.
+More fits join the suite's, since some paths serve only C4.5, levels or a table on which the screen fails.
 """
 
 import argparse
@@ -12,6 +12,7 @@ from unittest.mock import patch
 import learners
 import numpy as np
 import suite
+import workloads
 from measure import time_task
 from table import describe_machine, print_row, times
 
@@ -25,8 +26,13 @@ def noise(seed):
     return X, np.random.default_rng(seed).permutation(y)
 
 
+def text_columns():
+    return np.flatnonzero(workloads.flights()[0].dtypes == "str").tolist()
+
+
 CASES = {name: (*case[:2], {"random_state": 0, **case[2]}) for name, case in suite.CASES.items()} | {
     "noise, depth 8": suite.case(noise, max_depth=8),
+    "flights with levels": suite.case(suite.flights, max_depth=10, categorical_features=text_columns()),
     "dense, C4.5": suite.case(suite.dense, estimator="C45Classifier", max_depth=8),
     "fashion, C4.5": suite.case(suite.fashion, estimator="C45Classifier", max_depth=4),
 }

@@ -18,6 +18,9 @@ cdef class Histogram:
     cdef int resize(self, Py_ssize_t n_bins, Py_ssize_t width) except -1 nogil
     cdef int count_codes(self, const NodeStats* stats, const Segment* segment) except -1 nogil
     cdef int count_levels(self, const NodeStats* stats, const uint16_t* levels, int n_levels) except -1 nogil
+    cdef int copy_counts(
+        self, const NodeStats* stats, const uint32_t* counts, Py_ssize_t stride, Py_ssize_t n_known
+    ) except -1 nogil
     cdef int count_sorted(
         self, const NodeStats* stats, const Segment* segment, Py_ssize_t n_values, bint with_targets
     ) except -1 nogil

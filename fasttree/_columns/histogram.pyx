@@ -76,6 +76,28 @@ cdef class Histogram:
         """Count each row's level, which is `n_levels` if it is missing."""
         return count(self, stats, levels, n_levels)
 
+    cdef int copy_counts(
+        self, const NodeStats* stats, const uint32_t* counts, Py_ssize_t stride, Py_ssize_t n_known
+    ) except -1 nogil:
+        """Make the bins from each class's number of rows by code, where the last code is for missing values.
+
+        The classes' counts are `stride` apart. The node's weights depend at most on the class.
+        """
+        cdef Py_ssize_t k, code, n_bins = 0, width = sums_width(stats)
+        cdef int64_t n, rows, weight
+        cdef int64_t* sums
+        self.resize(n_known + 1, width)
+        for code in range(n_known + 1):
+            sums, rows, weight = bin_sums(self, n_bins), 0, 0
+            for k in range(width - TARGET):
+                n = counts[stats.labels[k] * stride + code]
+                sums[TARGET + k] = n * stats.row_weight[k] if stats.is_weighted_by_class else n
+                rows, weight = rows + n, weight + sums[TARGET + k]
+            sums[ROWS], sums[WEIGHT], self.positions[n_bins] = rows, weight, code
+            n_bins += (rows != 0) & (code < n_known)
+        self.n_bins = n_bins
+        return 0
+
 
 cdef inline int count(
     Histogram self, const NodeStats* stats, const Code* codes, Py_ssize_t n_known

@@ -45,6 +45,10 @@ cdef struct Codes:
     const int32_t* indices  # each lane's index among the segments
     Py_ssize_t n_ordered    # The ordered columns have the first lanes.
     LaneGroup* groups       # These describe the ordered lanes.
+    Py_ssize_t n_unordered
+    # Each unordered column has a place for each of its codes, or if it is coarse for each of its levels, and
+    # one for missing values. This lists where the columns' places start, and then where the last ones end.
+    const int64_t* level_starts
     # A histogram of all the ordered columns has other lanes, in which each wide column fills a group.
     LaneGroup* counted_groups
     const int32_t* counted_indices
@@ -63,6 +67,7 @@ cdef struct Node:
     const Codes* codes  # NULL unless the segments are shared
     int32_t* code_rows  # with `codes`: each row's position in that matrix
     void* histograms    # NULL, or the screen's histograms, which the node owns
+    uint32_t* level_counts  # NULL, or as level_counts.pyx describes; the node owns these too
     int32_t n
     int32_t n_segments
     bint has_counts     # The weights are whole numbers, which total less than 2**30.
@@ -86,6 +91,10 @@ cdef inline Dictionary* new_dictionary(int n_known, bint has_missing) except NUL
 
 cdef inline int count_codes(const Dictionary* dictionary) noexcept nogil:
     return dictionary.n_known + dictionary.has_missing
+
+
+cdef inline Py_ssize_t count_all_levels(const Codes* codes) noexcept nogil:
+    return codes.level_starts[codes.n_unordered]
 
 
 cdef inline bint is_spread(const Dictionary* dictionary, Py_ssize_t code) noexcept nogil:
@@ -114,7 +123,7 @@ cdef inline void end_values(Dictionary* dictionary, int n_known, bint has_missin
 
 cdef inline Node bare_node(int32_t* rows, double* weights, Py_ssize_t n) noexcept nogil:
     """Some rows, without columns."""
-    return Node(rows, weights, NULL, NULL, NULL, NULL, NULL, n, 0, False)
+    return Node(rows, weights, NULL, NULL, NULL, NULL, NULL, NULL, n, 0, False)
 
 
 cdef inline Node* new_node(const Node* source) except NULL nogil:
@@ -122,7 +131,7 @@ cdef inline Node* new_node(const Node* source) except NULL nogil:
     cdef Py_ssize_t n_own = source.n_segments if source.codes == NULL else 0
     cdef Node* node = <Node*>allocate(1, sizeof(Node) + n_own * sizeof(Segment))
     node[0] = source[0]
-    node.rows, node.weights, node.block, node.histograms = NULL, NULL, NULL, NULL
+    node.rows, node.weights, node.block, node.histograms, node.level_counts = NULL, NULL, NULL, NULL, NULL
     if source.codes == NULL:
         node.segments = <Segment*>(node + 1)
     return node
@@ -145,6 +154,8 @@ cdef inline void free_node(Node* node) noexcept nogil:
             free(node.block)
         if node.histograms != NULL:
             free(node.histograms)
+        if node.level_counts != NULL:
+            free(node.level_counts)
         free(node)
 
 

@@ -26,6 +26,7 @@ cdef class SharedColumns:
     cdef Py_ssize_t n_at_once  # the columns that one task encodes
     cdef int choose_wide(self, const int32_t[::1] n_levels) except -1
     cdef int arrange_lanes(self, const int32_t[::1] n_levels) except -1
+    cdef int place_levels(self, const int32_t[::1] n_levels) except -1
     cdef int list_counted_lanes(self) except -1
 
 

@@ -81,6 +81,7 @@ cdef class SharedColumns:
         if has_wide:
             self.choose_wide(n_levels)
         self.arrange_lanes(n_levels)
+        self.place_levels(n_levels)
         self.list_counted_lanes()
         self.codes.by_row = <uint8_t*>allocate(table.n_rows + PADDING, self.codes.stride)
         with nogil:
@@ -141,6 +142,19 @@ cdef class SharedColumns:
         self.codes.groups = <LaneGroup*>allocate(self.codes.stride // LANES, sizeof(LaneGroup))
         for i in range(n_ordered):
             set_lane(self.codes.groups, i, self.segments[indices[i]].dictionary)
+        return 0
+
+    cdef int place_levels(self, const int32_t[::1] n_levels) except -1:
+        cdef Py_ssize_t j, n_unordered = self.n_segments - self.codes.n_ordered
+        cdef int64_t[::1] starts = np.zeros(n_unordered + 1, np.int64)
+        cdef const Segment* segment
+        for j in range(n_unordered):
+            segment = &self.segments[self.codes.indices[self.codes.n_ordered + j]]
+            starts[j + 1] = starts[j] + 1 + (
+                n_levels[segment.column] if segment.dictionary.is_coarse else segment.dictionary.n_known
+            )
+        self.arrays.append(starts)
+        self.codes.n_unordered, self.codes.level_starts = n_unordered, &starts[0]
         return 0
 
     cdef int list_counted_lanes(self) except -1:

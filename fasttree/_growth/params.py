@@ -24,6 +24,7 @@ class Tuning:
     share_columns: bool = True  # Encode the columns once as bytes, which no split moves.
     screen_columns: bool = True  # Bound all those columns together, and scan only the ones that may win.
     subtract_histograms: bool = True  # Count only the smaller child's rows.
+    subtract_levels: bool = True  # Do the same for the classes at each level of the unordered columns.
     sort_lanes: bool = True  # Screen a small node by sorting its rows, not by histograms.
     use_windows: bool = True  # Scan only the cuts of a column that the screen has left.
     pack_subtrees: bool = True  # Grow a small subtree on exact ranks of its rows.

@@ -25,6 +25,7 @@ from fasttree._growth.branches cimport BranchRows
 from fasttree._growth.surrogates cimport SurrogateSearch
 from fasttree._search.code_scanner cimport CodeScanner
 from fasttree._search.context cimport SORT_SUBTREES, Context, Params, count_use
+from fasttree._search.level_counts cimport count_levels, hand_down_levels
 from fasttree._search.node_histograms cimport hand_down
 from fasttree._search.scanner cimport ColumnScanner
 from fasttree._search.screen cimport Screen
@@ -231,6 +232,7 @@ cdef inline bint is_large_enough(Worker self, const Node* node, int32_t depth) n
 cdef inline int evaluate_features(Worker self, const Task* task) except -1 nogil:
     """Search the node last measured. False if it had better be sorted first."""
     cdef const Node* node = task.node
+    count_levels(self.context, self.targets, task.node, self.helpers is not None)
     self.splitter.start(node, &self.summary.stats, node.n_segments, task.seed, task.lower, task.upper)
     return self.splitter.evaluate_features(-INFINITY, max_refinement(self.context, node, task.depth))
 
@@ -416,18 +418,23 @@ cdef int move_on_thread(void* context, int thread, Py_ssize_t index) except -1 n
     return (<Partitioner>job.partitioners[thread]).move_segments(job.partition, index, index + 1)
 
 
+cdef inline int hand_down_counts(Worker self, Node* parent) except -1 nogil:
+    cdef Node* left = self.moving.left
+    cdef Node* right = self.moving.right
+    if parent.histograms != NULL:
+        hand_down(self.context, self.targets, parent, left, right, self.helpers is not None)
+    if parent.level_counts != NULL:
+        hand_down_levels(self.context, self.targets, parent, left, right, self.helpers is not None)
+    return 0
+
+
 cdef int move_segments(Worker self) except -1 nogil:
     """Finish a partition whose rows have moved."""
     cdef const Node* parent = self.moving.parent
     cdef Py_ssize_t stop, start = 0
     cdef SegmentJob job
     if parent.codes != NULL:  # Shared segments stay where they are.
-        if parent.histograms != NULL and self.moving.right != NULL:
-            hand_down(
-                self.context, self.targets, <Node*>parent, self.moving.left, self.moving.right,
-                self.helpers is not None,
-            )
-        return 0
+        return 0 if self.moving.right == NULL else hand_down_counts(self, <Node*>parent)
     if self.moving.left.n_segments == 0 and (self.moving.right == NULL or self.moving.right.n_segments == 0):
         return 0
     if self.helpers is not None and is_worth_threads(self.context, parent.n, parent.n_segments):

@@ -13,7 +13,9 @@ from libc.string cimport memcpy, memset
 
 from fasttree._columns.encoding cimport ColumnEncoder
 from fasttree._columns.histogram cimport add_listed_rows, bin_sums, sum_codes
-from fasttree._columns.node cimport PADDING, Node, count_at_most, count_values, gather_codes, is_spread
+from fasttree._columns.node cimport (
+    PADDING, Codes, Node, count_all_levels, count_at_most, count_values, gather_codes, is_spread,
+)
 from fasttree._columns.sorting cimport ColumnSorter
 from fasttree._columns.stats cimport NodeStats, add_row, add_sums, subtract_sums, sums_width, weight_of
 from fasttree._core.cells cimport TILE_ROWS, read_tile
@@ -76,7 +78,9 @@ cdef class CodeScanner(ColumnScanner):
         if not (self.is_unordered and self.segment.dictionary.is_coarse):
             self.dictionary = self.segment.dictionary
             return 0
-        self.counts_levels = may_count_levels(self.context.n_levels[self.segment.column], self.stats)
+        self.counts_levels = self.node.level_counts != NULL or may_count_levels(
+            self.context.n_levels[self.segment.column], self.stats
+        )
         if self.counts_levels:  # There are more levels than codes, so they are read from the table.
             return 0
         self.segment.dictionary, self.is_binned = NULL, False
@@ -94,6 +98,8 @@ cdef class CodeScanner(ColumnScanner):
         return self.kept.codes if self.kept.column == column else NULL
 
     cdef int fill_histogram(self, bint with_targets) except -1 nogil:
+        if self.is_unordered and self.node.level_counts != NULL:
+            return copy_level_counts(self)
         if self.counts_levels:
             return count_levels(self)
         if self.dictionary != NULL:
@@ -192,6 +198,14 @@ cdef inline uint8_t* gather(CodeScanner self) noexcept nogil:
             gather_codes(self.node, self.index, self.latest.codes)
             self.latest.column = self.segment.column
     return self.latest.codes
+
+
+cdef inline int copy_level_counts(CodeScanner self) except -1 nogil:
+    cdef const Codes* codes = self.node.codes
+    cdef const int64_t* starts = codes.level_starts + codes.lanes[self.index] - codes.n_ordered
+    return self.histogram.copy_counts(
+        self.stats, self.node.level_counts + starts[0], count_all_levels(codes), starts[1] - starts[0] - 1
+    )
 
 
 cdef inline int count_levels(CodeScanner self) except -1 nogil:

@@ -22,16 +22,16 @@ cdef struct Params:
 
 
 cdef struct Tuning:
-    bint share_columns, screen_columns, subtract_histograms, sort_lanes, use_windows, pack_subtrees
-    bint screen_packed, sort_subtrees, widen_columns, encode_columns, skip_blocks
+    bint share_columns, screen_columns, subtract_histograms, subtract_levels, sort_lanes, use_windows
+    bint pack_subtrees, screen_packed, sort_subtrees, widen_columns, encode_columns, skip_blocks
     int64_t min_lanes, max_packed_rows, rows_per_code, max_cached_rows, min_parallel_cells
     double sorts_per_level
 
 
 cdef enum Path:
     # The fast paths, in the order of their switches in `Tuning`.
-    SHARE_COLUMNS, SCREEN_COLUMNS, SUBTRACT_HISTOGRAMS, SORT_LANES, USE_WINDOWS, PACK_SUBTREES, SCREEN_PACKED
-    SORT_SUBTREES, WIDEN_COLUMNS, ENCODE_COLUMNS, SKIP_BLOCKS
+    SHARE_COLUMNS, SCREEN_COLUMNS, SUBTRACT_HISTOGRAMS, SUBTRACT_LEVELS, SORT_LANES, USE_WINDOWS
+    PACK_SUBTREES, SCREEN_PACKED, SORT_SUBTREES, WIDEN_COLUMNS, ENCODE_COLUMNS, SKIP_BLOCKS
 
 
 @cython.final

@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 
-from fasttree._columns.node cimport Node, Segment
+from fasttree._columns.node cimport Node, Segment, count_all_levels
 from fasttree._columns.stats cimport NodeStats, Targets, end_of_class
 from fasttree._core.cells cimport are_dense
 from fasttree._core.enums cimport CART, LEARN
@@ -15,6 +15,7 @@ from fasttree._simd.kernels cimport MAX_COUNT, MAX_PACKED_ROWS, MAX_SCREENED_TAR
 cdef enum:
     FEW_CLASSES = 8
     MAX_PACKED_SIDE = 32  # With both more rows and more columns than this, histograms may beat sorting.
+    MAX_LEVEL_COUNTS = 1 << 20  # of one node, since each pending node has its own
     MAX_LEVELS_AHEAD = 6  # A subtree is not counted on to be deeper than this.
 
 
@@ -77,6 +78,24 @@ cdef inline bint has_lane(Context context, const Segment* segment) noexcept nogi
 cdef inline bint may_count_levels(Py_ssize_t n_levels, const NodeStats* stats) noexcept nogil:
     """Whether a table of all a column's levels is quicker to fill than the node's rows are to sort."""
     return n_levels < min(1 << 16, 64 * <int64_t>stats.n_rows) and n_levels * stats.n_targets <= 1 << 18
+
+
+cdef inline bint keeps_level_counts(Context context, Targets targets, const Node* node) noexcept nogil:
+    """Whether counts of a node's levels give their sums, and are worth their memory and their subtraction.
+
+    Best-first growth holds those of all the leaves at once, so it keeps fewer.
+    """
+    if not (
+        node.n > context.tuning.max_packed_rows and node.codes != NULL and node.codes.n_unordered
+        and targets.n_classes and node.weights == NULL and node.n_segments and context.tuning.subtract_levels
+    ):
+        return False
+    cdef Py_ssize_t n_drawn = min(context.params.max_features, context.n_columns)
+    cdef double counts_per_cell = 0.25 if context.params.max_leaves else 2
+    return counts_all_columns(context, n_drawn, context.n_columns) and (
+        <double>targets.n_classes * count_all_levels(node.codes)
+        <= min(counts_per_cell * node.n * node.codes.n_unordered, <double>MAX_LEVEL_COUNTS)
+    )
 
 
 cdef inline bint is_packable(Context context, const Node* node) noexcept nogil:

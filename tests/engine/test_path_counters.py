@@ -6,13 +6,14 @@ from itertools import product
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.base import clone
 from support.awkward import table
 from support.brute_force import as_target, cart
 from support.internals import TUNING
 from support.oracle import assert_same_tree
-from support.paths import PLAIN, SHARED_SWITCHES, SWITCHES, UNSHARED, tuned
+from support.paths import PLAIN, SHARED_SWITCHES, SWITCHES, UNSHARED, assert_identical_trees, tuned
 
-from fasttree import C45Classifier, ID3Classifier
+from fasttree import C45Classifier, CARTClassifier, ID3Classifier
 
 KINDS = {  # the columns on which a path runs, if the usual ones will not do
     "sort_subtrees": ["normal"] * 6,
@@ -30,7 +31,11 @@ def problem_for(switch, criterion):
 
 @pytest.mark.parametrize(
     ("switch", "criterion"),
-    sorted(set(product(SWITCHES, ["gini", "entropy", "squared_error"])) - {("screen_packed", "entropy")}),
+    [
+        case
+        for case in product(SWITCHES, ["gini", "entropy", "squared_error"])
+        if case != ("screen_packed", "entropy") and case[0] != "subtract_levels"
+    ],
 )
 def test_a_path_runs_only_while_its_switch_is_on(switch, criterion):
     X, y = problem_for(switch, criterion)
@@ -43,6 +48,37 @@ def test_a_path_runs_only_while_its_switch_is_on(switch, criterion):
         assert_same_tree(cart(criterion, max_depth=10).fit(X, y), model, X)
     assert off[switch] == 0
     assert on[switch] > 0
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+@pytest.mark.parametrize(
+    ("n_classes", "options"),
+    [
+        (2, {}),
+        (2, {"criterion": "entropy", "min_samples_leaf": 40}),
+        (2, {"class_weight": {0: 1, 1: 7.5}}),
+        (2, {"max_leaf_nodes": 20}),
+        (2, {"prune": "cv", "cv": 3}),
+        (2, {"splitter": "random"}),
+        (3, {"costs": {(1, 0): 7}}),
+        (5, {"max_features": 3}),
+    ],
+    ids=str,
+)
+def test_counts_of_levels_that_are_handed_down_give_the_same_tree(n_classes, options, n_jobs):
+    rng = np.random.default_rng(2)
+    levels = [rng.zipf(1.3, 12_000) % n for n in (2, 7, 255, 700)]  # The last has too many for one byte.
+    score = sum(rng.normal(size=700)[own] for own in levels) + rng.normal(size=12_000)
+    X = np.column_stack([*levels, score + 3 * rng.normal(size=12_000)])
+    X[:, 1:][rng.random((12_000, 4)) < 0.05] = np.nan
+    y = as_target(score, "gini", n_classes)
+    model = CARTClassifier(categorical_features=[0, 1, 2, 3], max_depth=9, random_state=0, **options)
+    with tuned({"min_parallel_cells": 0}) as on:
+        handed_down = clone(model).set_params(n_jobs=n_jobs).fit(X, y)
+    with tuned(PLAIN) as off:
+        assert_identical_trees(handed_down, model.fit(X, y))
+    assert on["subtract_levels"] > 2
+    assert off["subtract_levels"] == 0
 
 
 def test_the_plain_path_takes_no_fast_one():
