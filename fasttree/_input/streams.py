@@ -71,7 +71,7 @@ def open_stream(data: Any) -> Stream:
     data = narwhals.to_native(data, pass_through=True)
     if dependencies.is_polars_lazyframe(data):
         return _from_polars(data)
-    if dependencies.is_duckdb_relation(data):
+    if narwhals.dependencies.is_duckdb_relation(data):
         return _from_duckdb(data)
     if _is_scanned(data) and hasattr(data, "scanner"):
         return Stream(tuple(data.schema.names), lambda names: _scan(data, names))
@@ -123,9 +123,10 @@ def _from_duckdb(relation: Any) -> Stream:
 def _from_polars(frame: Any) -> Stream:
     import polars as pl
 
-    if not hasattr(frame, "collect_batches"):
+    # Before this version, a query that fails just stops giving batches.
+    if tuple(map(int, pl.__version__.split(".")[:2])) < (1, 37):
         raise ImportError(
-            f"X is a LazyFrame of polars {pl.__version__}, but fasttree needs 1.34 or later for that. "
+            f"X is a LazyFrame of polars {pl.__version__}, but fasttree needs 1.37 or later for that. "
             "Run: pip install --upgrade polars"
         )
     schema = frame.collect_schema()

@@ -5,6 +5,7 @@ import sys
 import warnings
 from datetime import date, time, timedelta
 from decimal import Decimal
+from functools import cache
 from uuid import UUID
 
 import duckdb
@@ -98,10 +99,14 @@ def written(table, size, folder):
     return folder
 
 
+@cache
+def shared_connection():
+    """In DuckDB 1.2, a relation does not keep its connection open."""
+    return duckdb.connect().execute("SET TimeZone = 'UTC'")
+
+
 def relation_of(folder):
-    connection = duckdb.connect()
-    connection.execute("SET TimeZone = 'UTC'")
-    return connection.read_parquet(str(folder / "*.parquet"))
+    return shared_connection().read_parquet(str(folder / "*.parquet"))
 
 
 SOURCES = {
@@ -270,7 +275,7 @@ def test_only_the_tested_columns_are_read(source):
     if source == "polars":
         X = pl.from_arrow(table).lazy().with_columns(pl.col("other").cast(pl.Int64))
     else:
-        X = duckdb.connect().from_arrow(table).project("x, y, CAST(other AS INTEGER) AS other")
+        X = duckdb.from_arrow(table).project("x, y, CAST(other AS INTEGER) AS other")
     assert_array_equal(model.predict(X), table["y"])
     assert model.validate(X, "y")["n"].sum() == 300
     with pytest.raises(Exception, match="text"):

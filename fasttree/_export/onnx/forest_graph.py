@@ -61,7 +61,10 @@ def _sum_of_loops(graph: Graph, forest: Forest, value_of: dict[int, str]) -> str
 def _sum_of_ensemble(graph: Graph, forest: Forest, value_of: dict[int, str]) -> str:
     """A leaf of the operator adds one number to one sum. If ours need more, it gives their positions."""
     table = graph.add("Concat", *(graph.add("Unsqueeze", value, [1]) for value in value_of.values()), axis=1)
-    nodes, leaves, roots, n_splits, n_leaves = [], [], [], 0, 0
+    # ONNX Runtime 1.22 takes a root for a leaf if its children, a leaf and a split, have the same number.
+    # With two unused leaves in front, the leaf's number is always the greater.
+    leaves = [np.zeros((2, forest.n_classes or forest.n_outputs))]
+    nodes, roots, n_splits, n_leaves = [], [], 0, 2
     for model in forest.models():
         own, terms = _nodes(model, np.array(list(value_of)), n_splits, n_leaves)
         nodes.append(own)
@@ -73,10 +76,8 @@ def _sum_of_ensemble(graph: Graph, forest: Forest, value_of: dict[int, str]) -> 
     if is_direct:
         targets, weights = (terms != 0).argmax(axis=1), terms.sum(axis=1)
     else:
-        targets, weights = (
-            np.arange(len(roots)).repeat(list(map(len, leaves))),
-            np.arange(n_leaves, dtype=float),
-        )
+        targets = np.append(0, np.arange(len(roots))).repeat(list(map(len, leaves)))
+        weights = np.arange(n_leaves, dtype=float)
     fields = {f"nodes_{name}": np.concatenate([own[name] for own in nodes]) for name in nodes[0]}
     result = graph.add(
         "TreeEnsemble",
