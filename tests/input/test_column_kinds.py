@@ -32,9 +32,9 @@ def hold(container, cells):
     if (
         isinstance(present, pd.Period | pd.Interval)
         and container == "polars"
-        and not hasattr(pl, "Extension")
+        and pl.__version__.startswith("1.")
     ):
-        pytest.skip("this polars has no extension types")
+        pytest.skip("before version 2, polars does not keep pandas' extension types")
     return CONTAINERS[container](cells)
 
 
