@@ -61,6 +61,11 @@ def with_note(table: Columns, note: str) -> Columns:
     return table
 
 
+def note_of(table: Any) -> str:
+    """Those sentences. A table that a user has rebuilt has none."""
+    return getattr(table, "_note", "")
+
+
 def _show(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_show, value))}]"

@@ -25,24 +25,29 @@ class ColumnSummary(NamedTuple):
         For levels there is a row for each, and this is how many rows have that level.
     counted : pair of floats, or None
         The result of `counted_range`.
+    weights : ndarray or None
+        The total weight of the rows that `counts` counts.
     """
 
     kind: str | None
     rows: np.ndarray
     counts: np.ndarray | None = None
     counted: tuple[float, float] | None = None
+    weights: np.ndarray | None = None
 
 
-def summarize_column(column: TypedColumn, name: str, present: np.ndarray, as_levels: bool) -> ColumnSummary:
+def summarize_column(column: TypedColumn, name: str, weights: np.ndarray, as_levels: bool) -> ColumnSummary:
     """With `as_levels`, every value is listed whatever its type."""
+    present = weights > 0
     is_text = column.is_strings and not (as_levels or column.categorical)
     parsed = parse_if_plain(column, name, present) if is_text else None
     if parsed is None and (as_levels or column.codes is not None):
         rows = np.flatnonzero(present)
         codes = factorize(column)[1][rows]
         firsts = one_of_each(codes)
-        counts = np.bincount(codes + np.intp(1))[codes[firsts] + np.intp(1)]
-        return ColumnSummary(None if column.is_blank() else "levels", rows[firsts], counts)
+        places = codes + np.intp(1)
+        counts, totals = (np.bincount(places, each)[places[firsts]] for each in (None, weights[rows]))
+        return ColumnSummary(None if column.is_blank() else "levels", rows[firsts], counts, None, totals)
     if parsed is None:  # A sample must not look blank unless the column is.
         rows = column.missing().argmin(axis=0, keepdims=True)
     else:  # How text is parsed depends only on which forms it takes: marks, fractions, times, zones.

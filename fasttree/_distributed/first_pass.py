@@ -161,7 +161,24 @@ def _summarize_table(
         row_bytes=sum(dataset.encoded.column(j).itemsize for j in range(len(n_levels))),
         lengths=lengths,
         has_empty_rows=any(part.has_empty_rows for part in parts),
+        weights_by_level={
+            j: _weigh_levels(dataset.schema, parts, j) for j in np.flatnonzero(n_levels > 0).tolist()
+        },
     )
+
+
+def _weigh_levels(schema: Schema, parts: list[PartitionSummary], column: int) -> np.ndarray:
+    listing = [part for part in parts if part.columns[column].weights is not None]
+    totals = np.zeros(schema.n_levels[column] + 1)  # The last is for missing values.
+    if listing:
+        cells = _concatenate([part.cells[column] for part in listing])
+        codes = schema.encode_some(open_table(cells, "X", vectors=True), [column], "fit").column(column)
+        np.add.at(
+            totals,
+            np.nan_to_num(codes, nan=-1).astype(np.intp),
+            np.hstack([np.asarray(part.columns[column].weights) for part in listing]),
+        )
+    return totals[:-1]
 
 
 def _span(values: np.ndarray) -> tuple[float, float]:
@@ -208,10 +225,10 @@ def _summarize_partition(
         weights = read_partition_weights(X.shape[0], sample_weight)
     if len(weights) == 0:
         return None
-    table, is_present, present, y = open_features(X), weights > 0, np.flatnonzero(weights), _one_column(y)
+    table, present, y = open_features(X), np.flatnonzero(weights), _one_column(y)
     sampled = present[:: max(50, len(present) // max(8, _SAMPLED_ROWS // n_partitions))]
     columns = [
-        summarize_column(table.column(j), table.name(j), is_present, listed)
+        summarize_column(table.column(j), table.name(j), weights, listed)
         for j, listed in enumerate(as_levels)
     ]
     if criterion.entry.for_classes:

@@ -14,6 +14,7 @@ from .._input.empty_rows import find_empty_rows
 from .._input.encoded import engine_array, engine_matrix
 from .._input.indexes import indexes_of, reordered
 from .._input.targets import clear_absent_rows
+from .._model.known_targets import Target
 from .hashed_folds import HashedFolds
 
 
@@ -60,7 +61,7 @@ def without_empty_rows(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, An
                 f"A partition of X has {n_rows} rows, but that of {argument} has {len(values)}. "
                 "Take both from one collection."
             )
-    if n_rows == 0 or (empty := find_empty_rows(X, y, n_rows)) is None:
+    if n_rows == 0 or y is Target.UNKNOWN or (empty := find_empty_rows(X, y, n_rows)) is None:
         return X, y, sample_weight
     return X[~empty], y[~empty], sample_weight[~empty] if hasattr(sample_weight, "__len__") else sample_weight
 
@@ -87,6 +88,10 @@ class TableSummary(DatasetSummary):
     row_bytes: int
     lengths: list[int]  # of the partitions, with the rows of weight 0 but not the empty ones
     has_empty_rows: bool
+    weights_by_level: dict[int, np.ndarray]  # by column, without `class_weight`
+
+    def level_weights(self, column: int) -> np.ndarray:
+        return self.weights_by_level[column]
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._core.messages import check_length
+from .._model.known_targets import Target
 from . import is_dask
 from .projection import can_project, projected
 
@@ -31,7 +32,7 @@ def by_rows(collection: Any, argument: str) -> Any:
 
 def partitions(X: Any, y: Any, sample_weight: Any) -> list[tuple[Any, Any, Any]]:
     """Each partition's delayed rows, targets and weights. `X` has been through `by_rows`."""
-    named = {"X": X, "y": _partitioned_like(X, y, "y")}
+    named = {"X": X} if y is Target.UNKNOWN else {"X": X, "y": _partitioned_like(X, y, "y")}
     if not (sample_weight is None or isinstance(sample_weight, Real)):
         named["sample_weight"] = _partitioned_like(X, sample_weight, "sample_weight")
     collections = list(named.values())
@@ -42,6 +43,8 @@ def partitions(X: Any, y: Any, sample_weight: Any) -> list[tuple[Any, Any, Any]]
                 f"X has {len(parts[0])} partitions but {argument} has {len(own)}. "
                 "Take both from one collection."
             )
+    if "y" not in named:
+        parts.insert(1, [y] * len(parts[0]))
     if "sample_weight" not in named:
         parts.append([sample_weight] * len(parts[0]))
     return list(zip(*parts, strict=True))

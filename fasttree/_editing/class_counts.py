@@ -92,7 +92,7 @@ def _count(
     model.check_targets(rows.targets, rows.weights)
     if factors is not None:
         rows = rows._replace(weights=rows.weights * factors[rows.targets].prod(axis=1))
-    return summarize_part(model.tree, partial(count_arrivals, tree, shares), rows)
+    return summarize_part(model.tested_columns, partial(count_arrivals, tree, shares), rows)
 
 
 def _report_stopped_rows(model: Model, tree: Tree, stopped: np.ndarray, rows: RowSource) -> None:

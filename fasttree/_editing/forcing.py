@@ -18,7 +18,7 @@ from .._model.growing import grow, tree_in_target_units
 from .._model.model import Model
 from .._model.tree import Tree
 from .._model.tree_edits import cut, replace_subtrees, subtree, with_fields
-from .._pruning.cost_complexity import PruningPath, ended
+from .._pruning.cost_complexity import PruningPath, added_leaves, beyond_room, ended
 from .._pruning.losses import risks
 from .stumps import best_stumps, branches_of, gain_of, make_stump, params_for, parts_at
 
@@ -47,7 +47,7 @@ def force_split(
         left = best.levels["code"][best.levels["branch"] == 0]
     else:
         kind, threshold, left = _read_condition(model, params, column, at)
-    stump = _stump(part, params, column, kind, threshold, left)
+    stump = _stump(part, params, column, kind, threshold, left, _means_missing(model, column, at))
     if params.missing == Missing.LEARN:
         stump = _with_better_side(stump, part, params, pool)
     n_outside = int(tree.is_leaf.sum() - tree.is_leaf[node : tree.nodes["end"][node]].sum())
@@ -97,17 +97,9 @@ def _prune_replacement(model: Model, node: int, regrown: Model) -> Tree:
             share = tree.nodes["weight"][child] / model.tree.nodes["weight"][0]
             is_ended[span], alphas[span] = ended(path.alphas, alpha / share), path.alphas * share
     if limited:
-        room = _added_leaves(model)[node : model.tree.nodes["end"][node]].sum()
-        added, splits = _added_leaves(regrown), 1 + np.flatnonzero(~tree.is_leaf[1:])
-        # The strongest come first. No split is stronger than its parent, which precedes it on a tie.
-        splits = splits[np.argsort(-alphas[splits], kind="stable")]
-        is_ended[splits[added[0] + added[splits].cumsum() > room]] = True
+        room = added_leaves(model)[node : model.tree.nodes["end"][node]].sum()
+        is_ended[1:] |= beyond_room(alphas, added_leaves(regrown), room)[1:]
     return cut(tree, is_ended)
-
-
-def _added_leaves(model: Model) -> np.ndarray:
-    """The leaves that each node's split adds, empty ones included."""
-    return np.maximum(model.tree.nodes["n_children"] + model.ids.n_empty - 1, 0)
 
 
 def _with_inherited_estimates(regrown: Tree, tree: Tree, node: int) -> Tree:
@@ -158,11 +150,23 @@ def _first_gain(model: Model) -> float:
     return max(float(losses[0] - losses[list(model.tree.children(0))].sum()), 0)
 
 
+def _means_missing(model: Model, column: int, at: Any) -> bool:
+    """A column may have a level of that name."""
+    return isinstance(at, str) and at == "missing" and at not in (model.schema.features[column].levels or ())
+
+
 def _read_condition(model: Model, params: TreeParams, column: int, at: Any) -> tuple[Kind, float, np.ndarray]:
     """The kind of split that `at` describes, and its threshold or the codes that go left."""
     feature = model.schema.features[column]
     if at is None:
         return Kind.MULTIWAY, np.nan, np.empty(0)
+    if _means_missing(model, column, at):
+        n_levels = params.n_levels[column]
+        return (
+            (Kind.THRESHOLD, np.inf, np.empty(0))
+            if n_levels < 0
+            else (Kind.SUBSET, np.nan, np.arange(n_levels))
+        )
     several = isinstance(at, Iterable) and not isinstance(at, str | bytes) and getattr(at, "ndim", 1) > 0
     values = model.schema.encode_values(column, list(at) if several else [at], "at")
     if params.n_levels[column] >= 0:
@@ -181,7 +185,13 @@ def _read_condition(model: Model, params: TreeParams, column: int, at: Any) -> t
 
 
 def _stump(
-    part: Dataset, params: TreeParams, column: int, kind: int, threshold: float, left: np.ndarray
+    part: Dataset,
+    params: TreeParams,
+    column: int,
+    kind: int,
+    threshold: float,
+    left: np.ndarray,
+    parts_missing: bool,
 ) -> Tree:
     """The split as `TreeParams.first_split`: its condition, missing route and branch weights."""
     values, weights = part.table.read(column)[part.rows], part.weights_of(part.rows)
@@ -198,12 +208,11 @@ def _stump(
     levels["code"] = codes
     levels["branch"] = np.arange(len(codes)) if kind == Kind.MULTIWAY else ~np.isin(codes, left)
     shares = np.bincount(branches, weights, 0 if kind == Kind.MULTIWAY else 2).astype(float)
-    missing = (
-        Route.DIVIDE if params.missing == Missing.FRACTIONS else Route.STOP if kind == Kind.MULTIWAY else 1
-    )
+    divides = params.missing == Missing.FRACTIONS and not parts_missing
+    missing = Route.DIVIDE if divides else Route.STOP if kind == Kind.MULTIWAY else 1
     if has_missing and kind == Kind.MULTIWAY and missing == Route.STOP:
         missing, shares = len(shares), np.append(shares, 1)
-    elif has_missing and params.missing in (Missing.LEARN, Missing.OWN_BRANCH):
+    elif has_missing and (parts_missing or params.missing in (Missing.LEARN, Missing.OWN_BRANCH)):
         shares[1] += 1  # The missing rows alone may form the right side.
     if len(shares) < 2 or not shares.all():
         name = part.schema.features[column].name

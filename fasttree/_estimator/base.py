@@ -27,6 +27,10 @@ from .._model.model import Model
 from .._model.row_sources import LabelledRows, RowSource
 from .._model.streamed_rows import StreamedRows
 from .._storage import dump_pickled, load_pickled, migrate_parameters, write_file
+from .._tables import Columns
+from .._views.display_options import class_of_interest
+from .._views.scores import scores
+from .displaying import find_class
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -188,6 +192,27 @@ class Estimator(BaseEstimator, Generic[M]):
     def n_outputs_(self) -> int:
         """The number of columns of `y`."""
         return self._fitted.n_outputs
+
+    def scores(self, X: Any, y: Any, sample_weight: Any = None, *, pos_label: Any = None) -> Columns:
+        """A table of the usual measures on these rows, each beside that of a tree with no splits.
+
+        Parameters
+        ----------
+        pos_label : optional
+            The class whose precision and recall are given. Of two, it is by default that of the cut-off, or
+            else the rarer.
+
+        Returns
+        -------
+        table
+            `measure`, `value` and `baseline`, after `output` if there are several. A classifier has
+            `accuracy`, `balanced_accuracy` and `brier`; `auc`, `gini` and `ks` for two classes; `cost` under
+            `costs`; and `precision` and `recall`. A regressor has `r2`, `rmse` and `mae`, and its criterion's
+            `poisson_deviance`, `tweedie_deviance` or `gamma_deviance`, or `pinball_loss` and `coverage`.
+        """
+        model = self._fitted
+        positive = class_of_interest(model, None if pos_label is None else find_class(model, pos_label))
+        return scores(model, self._open_labelled(model, X, y, sample_weight, once=True), positive)
 
     def shap_values(self, X: Any) -> Bunch:
         """Exact path-dependent Shapley values, with one for each column of `X`, in its order.

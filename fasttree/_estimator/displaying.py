@@ -6,7 +6,7 @@ from typing import Any, Literal
 from .._core.arguments import FLAG, NONE, check, one_of, whole
 from .._core.messages import quote
 from .._core.table import TableView
-from .._model.model import Model
+from .._model.model import Fitted, Model
 from .._views.display_options import Display
 
 ShowMissing = Literal["seen", "always"]
@@ -35,7 +35,7 @@ def read_display(
     )
 
 
-def find_class(model: Model, pos_label: Any) -> int:
+def find_class(model: Fitted, pos_label: Any) -> int:
     """The position of `pos_label` in `classes_`."""
     if len(model.classes) != 1:
         raise ValueError(

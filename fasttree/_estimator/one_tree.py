@@ -8,16 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn import get_config
-from sklearn.utils import metadata_routing
+from sklearn.utils import Bunch, metadata_routing
 
 from .._core.arguments import NONE, Accepted, check, instance, number, one_of, whole
 from .._editing import simple_edits as edits
 from .._editing.forcing import force_split
 from .._editing.reestimating import reestimated
+from .._editing.resampling import Resampler
 from .._export.scikit import to_sklearn
 from .._export.sql import DIALECTS, DialectName, SQLOutput, to_sql
 from .._learners.quinlan_learners import QuinlanLearner
 from .._model.growing import open_pool
+from .._model.known_targets import Target
 from .._model.model import Model
 from .._model.output import Risk
 from .._model.predict import decision_path, end_ids
@@ -25,6 +27,7 @@ from .._pruning.cost_complexity import pruning_table
 from .._pruning.reduced_error import prune_on_rows
 from .._tables import Columns, with_note
 from .._views.competitor_table import competitors
+from .._views.drift import count_by_node, drift
 from .._views.explain import explain
 from .._views.node_predictions import class_names
 from .._views.node_sums import as_listed, sum_by_node
@@ -32,8 +35,9 @@ from .._views.node_table import nodes
 from .._views.pictures.dot import to_dot
 from .._views.pictures.layout import lay_out
 from .._views.pictures.plot import plot_drawing, plot_pruning
-from .._views.report.page import notebook_html, to_html
+from .._views.report.page import Evidence, notebook_html, to_html
 from .._views.rule_table import rules
+from .._views.stability import stability
 from .._views.text import to_text
 from .._views.validation import check_labels, checked_class, validate
 from .base import Estimator, is_lazy
@@ -196,8 +200,9 @@ class BaseTree(Estimator[Model]):
             is their rate of the class, their mean, or the quantile that the leaves estimate. `low` and `high`
             bound its 95% interval, and are NaN if the rows cannot give one. `lift` is `observed` over the
             same figure for all the rows. `cum_share` is the share of their weight so far, and `cum_capture`
-            that of their events or of their target's total. An inner node is listed too if ID3 stops some of
-            these rows there.
+            that of their events or of their target's total. `weight` is their weight in the leaf, `actual`
+            their events or total, `expected` the model's total for them, and `ratio` the one over the other.
+            An inner node is listed too if ID3 stops some of these rows there.
         """
         model = self._fitted
         rows = self._open_labelled(model, X, y, sample_weight, once=not model.criterion.uses_medians)
@@ -210,6 +215,51 @@ class BaseTree(Estimator[Model]):
         if positive is not None and pos_label is None:
             with_note(gains, f"The rates are those of the class {model.view(class_names)[0][positive]}.")
         return _noting_class_weight(gains, model, "Only the estimates include")
+
+    def drift(self, X: Any, sample_weight: Any = None) -> Columns:
+        """A table of each leaf's share of these rows, beside its share in training. It needs no labels.
+
+        Returns
+        -------
+        table
+            `node`, `rule`, `share_train` and `share` (of the weight, without `class_weight`), and `psi`,
+            which sums to the population stability index. An inner node is listed too if ID3 stops rows there.
+        """
+        model = as_listed(self._fitted, None)
+        rows = self._open_labelled(model, X, Target.UNKNOWN, sample_weight, once=True)
+        return drift(model, count_by_node(model, rows), read_display("drift", model, {}))
+
+    def stability(
+        self, X: Any, y: Any, sample_weight: Any = None, *, n_resamples: int = 100, random_state: Any = None
+    ) -> Bunch:
+        """How far the tree recurs when it is fitted again on bootstrap samples, at its size and shrinkage.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            The training rows.
+        n_resamples : int, default=100
+            The number of refits, which run on `n_jobs` threads.
+        random_state : int or RandomState, optional
+            Seeds the samples. The result does not depend on the threads.
+
+        Returns
+        -------
+        Bunch
+            `splits` is a table with a row for each split: `node`, `feature`, `condition` (of the first
+            branch), `same_feature` (the share of refits that split that column at that place), and `low` and
+            `high`, between which lie 90% of those refits' thresholds. `features` is a table of `feature`,
+            `used` and `at_root`, which are shares of the refits too. `changed` has, for each row, the share
+            of refits that predict another class than this tree, or for regression the standard deviation of
+            their estimates.
+        """
+        model, learner = self._fitted, self._learner()
+        check("n_resamples", n_resamples, whole(1, 10**6), "stability")
+        seeds = Resampler.seeds(random_state, n_resamples)
+        dataset, options = learner.read_for_model(model, X, y, sample_weight), learner.options
+        with open_pool(options.n_jobs, options.verbose, dataset.n_rows, n_resamples * dataset.n_rows) as pool:
+            resampler = Resampler(learner, model, dataset, pool)
+            return stability(model, dataset, resampler, seeds, pool, read_display("stability", model, {}))
 
     def explain(
         self,
@@ -321,13 +371,15 @@ class BaseTree(Estimator[Model]):
         pos_label: Any = None,
         show_missing: ShowMissing = "seen",
         title: str | None = None,
+        stability: Bunch | None = None,
     ) -> str:
         """One offline page: a picture, importances, the pruning curve, a collapsible tree and the rules.
 
         Parameters
         ----------
         X, y, sample_weight : optional
-            Held-out rows. The page then has their scores, the table of `validate` and its charts.
+            Other rows. With `y`, the page has their `scores`, the table of `validate` and its charts. Without
+            it, the page has the table of `drift`.
         max_leaves : int or None, default=1000
             Of a larger tree, list the heaviest nodes and the rules with most support, and say so.
         max_levels : int, optional
@@ -338,12 +390,15 @@ class BaseTree(Estimator[Model]):
             As in `rules`.
         title : str, optional
             The page's heading.
+        stability : Bunch, optional
+            This tree's result of `stability`, which gets a section.
         """
         check("title", title, NONE | instance("a string", str), "to_html")
         model = self._fitted
-        rows = self._open_optional("to_html", model, X, y, sample_weight)
-        display = read_display("to_html", model, locals())
-        return to_html(model, type(self).__name__, repr(self), rows, display, title, cases=self._counts_cases)
+        display, is_labelled = read_display("to_html", model, locals()), X is None or y is not None
+        rows = self._open_optional("to_html", model, X, y if is_labelled else Target.UNKNOWN, sample_weight)
+        evidence = Evidence(rows, is_labelled, self._counts_cases, stability)
+        return to_html(model, type(self).__name__ if title is None else title, repr(self), evidence, display)
 
     # Pruning and edits. An edit gives a new estimator.
 
@@ -438,9 +493,10 @@ class BaseTree(Estimator[Model]):
             The node's id.
         feature : str or int
             A column's name or position.
-        at : threshold, or levels, optional
-            Values up to the threshold, or the levels given, go left. By default the column's best split,
-            or for ID3 and C4.5 a branch for each level.
+        at : threshold, levels or "missing", optional
+            Values up to the threshold, or the levels given, go left. `"missing"` parts the missing values
+            from the rest, unless it is a level's name. By default the column's best split, or for ID3 and
+            C4.5 a branch for each level.
         """
         model, learner = self._fitted, self._learner()
         dataset = learner.read_for_model(model, X, y, sample_weight)
@@ -448,7 +504,8 @@ class BaseTree(Estimator[Model]):
         with open_pool(learner.options.n_jobs, learner.options.verbose, len(dataset.rows)) as pool:
             tree = force_split(learner, model, dataset, stored, position, at, pool)
         name, shown = model.schema.features[position].name, None if at is None else str(at)
-        return self._with(model.edited(tree, "force_split", node=int(node), feature=name, at=shown))
+        model = model.edited(tree, "force_split", node=int(node), feature=name, at=shown)
+        return self._with(model.with_level_order(dataset))
 
     def competitors(self, X: Any, y: Any, node: int = 0, sample_weight: Any = None) -> Columns:
         """A table of a node's split, then every other column's best split, then the node's surrogates.
@@ -522,10 +579,10 @@ class BaseTree(Estimator[Model]):
     def to_sklearn(self) -> "DecisionTreeClassifier | DecisionTreeRegressor":
         """A fitted `DecisionTreeClassifier` or `DecisionTreeRegressor` with the same nodes and predictions.
 
-        That opens tools such as dtreeviz. The result has thresholds on float32 numbers, each with one side
-        for missing values, and predicts the most probable class. A tree that
-        needs more (levels, dates, surrogates, divided rows, costs, or a split between values that float32
-        merges) is a ValueError that says where and why.
+        That opens tools such as dtreeviz. The result has thresholds on float32 numbers and, from
+        scikit-learn 1.10, subsets of up to 256 levels. Each split has one side for missing values, and a leaf
+        predicts its most probable class. A tree that needs more (dates, surrogates, divided rows, costs, or a
+        split between values that float32 merges) is a ValueError that says where and why.
         """
         return to_sklearn(self._fitted, self.get_params(deep=False))
 

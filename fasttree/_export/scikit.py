@@ -9,6 +9,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from .._arrays import TreeArrays
 from .._core.enums import Kind, Route
 from .._model.model import Model
+from .scikit_levels import count_levels, give_encoder, kept_levels, left_levels, refusal
 
 _NODE_FIELDS = {
     "left_child": "children_left",
@@ -33,11 +34,11 @@ def to_sklearn(model: Model, parameters: dict[str, Any]) -> DecisionTreeClassifi
     shared["criterion"] = model.criterion.name if model.criterion.name in known else estimator.criterion
     estimator.set_params(**shared | {"ccp_alpha": model.history.ccp_alpha})
 
-    arrays = TreeArrays(model)
-    estimator.tree_ = _rebuilt(arrays, _thresholds(model, arrays), _values(model, arrays))
+    arrays, kept = TreeArrays(model), kept_levels(model, "categorical_features" in estimator.get_params())
+    estimator.tree_ = _rebuilt(model, arrays, kept)
     estimator.n_features_in_, estimator.n_outputs_ = arrays.n_features, arrays.n_outputs
     estimator.max_features_ = model.history.max_features or arrays.n_features
-    estimator.is_categorical_ = None
+    give_encoder(estimator, model, kept)
     if model.schema.names is not None:
         estimator.feature_names_in_ = np.array(model.schema.names, object)
     if model.classes:
@@ -48,19 +49,11 @@ def to_sklearn(model: Model, parameters: dict[str, Any]) -> DecisionTreeClassifi
     return estimator
 
 
-def _refusal(reason: str, cure: str) -> ValueError:
-    return ValueError(
-        f"scikit-learn cannot express this tree: {reason}. {cure}, or deploy it with to_sql or save."
-    )
-
-
 def _check_splits(model: Model) -> None:
     tree = model.tree
     nodes = tree.nodes
-    on_levels = ~tree.is_leaf & (model.schema.n_levels[nodes["feature"]] >= 0)
     for marked, reason, cure in (
-        (nodes["kind"] == Kind.MULTIWAY, "has a branch for each level of {}", "Fit CART on numbers"),
-        (on_levels, "tests the levels of {}", "Encode that column as numbers and fit again"),
+        (nodes["kind"] == Kind.MULTIWAY, "has a branch for each level of {}", "Fit CARTClassifier"),
         (
             nodes["missing"] == Route.DIVIDE,
             "divides a row that lacks {} among its branches",
@@ -80,16 +73,17 @@ def _check_splits(model: Model) -> None:
         if marked.any():
             node = int(marked.argmax())
             name = model.schema.features[int(nodes["feature"][node])].name
-            raise _refusal(f"node {model.ids.of_node[node]} {reason.format(repr(name))}", cure)
+            raise refusal(f"node {model.ids.of_node[node]} {reason.format(repr(name))}", cure)
 
 
 def _check_columns(model: Model) -> None:
-    """scikit-learn converts every column to float32, whether or not the tree tests it."""
+    """scikit-learn reads every column, whether or not the tree tests it."""
     for feature in model.schema.features.described.values():
-        if feature.kind not in ("number", "boolean"):
-            held = "text" if feature.kind == "text" else f"{feature.kind}s"
-            raise _refusal(
-                f"column {feature.name!r} holds {held}, and scikit-learn reads only numbers",
+        is_converted = feature.levels is not None and feature.source is not None
+        if is_converted or feature.kind not in ("number", "boolean", "text"):
+            held = f"levels that were {feature.source} values" if is_converted else f"{feature.kind}s"
+            raise refusal(
+                f"column {feature.name!r} holds {held}, and scikit-learn reads only numbers and strings",
                 "Drop that column or encode it as numbers, and fit again",
             )
 
@@ -116,7 +110,7 @@ def _values(model: Model, arrays: TreeArrays) -> np.ndarray:
     label, highest = labels[node, output], values[node, output].max(axis=1)
     not_highest = highest - values[node, output, label] > 1e-11
     if not_highest.any():
-        raise _refusal(
+        raise refusal(
             f"node {node[not_highest.argmax()]} predicts a class that is not its most probable",
             "Use CARTClassifier with class_weight in place of costs, and without with_cutoff (apply the "
             "cut-off to predict_proba instead)",
@@ -125,18 +119,19 @@ def _values(model: Model, arrays: TreeArrays) -> np.ndarray:
     return values
 
 
-def _rebuilt(arrays: TreeArrays, thresholds: np.ndarray, values: np.ndarray) -> Any:
+def _rebuilt(model: Model, arrays: TreeArrays, kept: dict[int, np.ndarray]) -> Any:
     # Private to scikit-learn, and so imported only here: a change there must not break `import fasttree`.
     from sklearn.tree._tree import NODE_DTYPE, Tree
 
-    nodes = np.zeros(arrays.node_count, NODE_DTYPE)
-    nodes["threshold"] = thresholds
+    nodes, values = np.zeros(arrays.node_count, NODE_DTYPE), _values(model, arrays)
+    nodes["threshold"] = _thresholds(model, arrays)
     for field, attribute in _NODE_FIELDS.items():
         nodes[field] = getattr(arrays, attribute)
     sizes = [arrays.n_features, arrays.n_classes.copy(), arrays.n_outputs]
     if "split_kind" in NODE_DTYPE.names:  # from 1.10, which also counts each column's levels, -1 for numbers
         nodes["split_kind"] = arrays.split_kind
-        sizes.append(np.full(arrays.n_features, -1, np.intp))
+        nodes["left_cat_bitset"] = left_levels(model, kept)
+        sizes.append(count_levels(model, kept))
     tree = Tree(*sizes)
     tree.__setstate__(
         {"max_depth": arrays.max_depth, "node_count": arrays.node_count, "nodes": nodes, "values": values}

@@ -56,6 +56,10 @@ class Forest(Fitted):
         return frozenset(np.flatnonzero(is_tested).tolist())
 
     @cached_property
+    def root_estimates(self) -> np.ndarray:
+        return np.mean([model.root_estimates for model in self.models()], axis=0)
+
+    @cached_property
     def importances(self) -> np.ndarray:
         """The mean of the trees' own, leaving out those whose splits gain nothing."""
         totals = sum((model.tree.importances for model in self.models()), np.zeros(self.n_columns))

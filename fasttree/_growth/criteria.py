@@ -34,6 +34,14 @@ def _rows_for_quantile(quantile: float) -> float:
     return 1 if quantile == 0.5 else round(2 / min(quantile, 1 - quantile), 6)
 
 
+class Score(NamedTuple):
+    """What `scores` adds to its usual measures under a criterion: a multiple of the mean loss."""
+
+    name: str
+    title: str  # in the report, with a place for any parameter
+    factor: float
+
+
 class Entry(NamedTuple):
     compiled: Callable[..., Any]  # its class in `_criterion.pyx`
     label: str  # what its loss is called in charts and messages
@@ -41,9 +49,7 @@ class Entry(NamedTuple):
     parameter: str | None = None  # the estimator's parameter that it takes, if any
     fewest_rows: Callable[[Any], float] = lambda parameter: 1  # in a leaf
     is_variance: bool = False  # whether a node's impurity is the variance of its targets
-    # A score that the report adds to its usual ones: a name, which may show the parameter, and its multiple
-    # of the mean loss.
-    score: tuple[str, float] | None = None
+    score: Score | None = None
 
     @property
     def for_classes(self) -> bool:
@@ -60,17 +66,23 @@ CRITERIA = {
         "mean pinball loss",
         parameter="quantile",
         fewest_rows=_rows_for_quantile,
-        score=("Mean pinball loss at {:g}", 1),
+        score=Score("pinball_loss", "Mean pinball loss at {:g}", 1),
     ),
-    "poisson": Entry(_criterion.Poisson, "half Poisson deviance", score=("Mean Poisson deviance", 2)),
+    "poisson": Entry(
+        _criterion.Poisson,
+        "half Poisson deviance",
+        score=Score("poisson_deviance", "Mean Poisson deviance", 2),
+    ),
     "tweedie": Entry(
         _criterion.Tweedie,
         "half Tweedie deviance",
         parameter="power",
-        score=("Mean Tweedie deviance at power {:g}", 2),
+        score=Score("tweedie_deviance", "Mean Tweedie deviance at power {:g}", 2),
     ),
     "gamma": Entry(
-        partial(_criterion.Tweedie, power=2), "half gamma deviance", score=("Mean gamma deviance", 2)
+        partial(_criterion.Tweedie, power=2),
+        "half gamma deviance",
+        score=Score("gamma_deviance", "Mean gamma deviance", 2),
     ),
 }
 

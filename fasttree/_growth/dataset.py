@@ -11,6 +11,7 @@ from .._core.caching import cached_property
 from .._core.table import TableView
 from .._input import Classes, Encoded, Schema
 from .criteria import Criterion
+from .measuring import weigh_levels
 
 
 @dataclass(eq=False)
@@ -31,6 +32,10 @@ class DatasetSummary:
     @property
     def n_classes(self) -> int:
         return sum(len(output.labels) for output in self.classes)
+
+    def level_weights(self, column: int) -> np.ndarray:
+        """The weight, in any unit, of each of a column's levels. Only a summary of known rows has them."""
+        raise NotImplementedError
 
     def rescale_loss(self, loss: Any, criterion: Criterion, power: int) -> Any:
         """Convert a loss from the dataset's units to the user's, or with `power` -1 the other way."""
@@ -90,6 +95,11 @@ class Dataset(DatasetSummary):
     def class_weights(self) -> np.ndarray:
         weights = self.weights_of(self.training_rows).repeat(self.n_outputs)
         return np.bincount(self.target[self.training_rows].ravel(), weights, self.n_classes)
+
+    def level_weights(self, column: int) -> np.ndarray:
+        is_plain = self.weights is None and self.n_rows == self.table.n_rows
+        weights = None if is_plain else np.bincount(self.rows, self.weights_of(self.rows), self.table.n_rows)
+        return weigh_levels(self.table, column, self.schema.n_levels[column], weights)
 
     def part(self, shares: np.ndarray) -> "Dataset":
         """A dataset in which each row's weight is multiplied by its share. `training_rows` stays the same."""

@@ -1,9 +1,11 @@
-"""The estimates and impurities of given sets of rows, exactly as growth finds those of its nodes."""
+"""Figures of given rows: their estimates and impurities, as growth finds them, and their levels' weights."""
 
 from libc.stdint cimport int32_t
 
 from fasttree._columns.node cimport Node, bare_node
 from fasttree._columns.stats cimport NodeSummary, Targets, impurity_of
+from fasttree._core.cells cimport TILE_ROWS, read_tile
+from fasttree._core.table cimport TableView
 from fasttree._core.thread_pool cimport ThreadPool
 from fasttree._criterion cimport Criterion
 
@@ -39,3 +41,20 @@ def measure_ranges(
             for output in range(n_outputs):
                 estimates[i, output] = summary.stats.estimates[output]
     return np.asarray(estimates), np.asarray(impurities)
+
+
+def weigh_levels(TableView table not None, Py_ssize_t column, int n_levels, const double[::1] weights):
+    """The total weight of each level of a dense column. With None, every row weighs 1."""
+    cdef double[::1] totals = np.zeros(n_levels + 1)  # The last is that of the missing values.
+    cdef Py_ssize_t i, n, level, start = 0
+    cdef double[TILE_ROWS] buffer
+    cdef const double* tile
+    with nogil:
+        while start < table.n_rows:
+            n = min(table.n_rows - start, <Py_ssize_t>TILE_ROWS)
+            tile = read_tile(&table.columns[column], NULL, start, n, buffer)
+            for i in range(n):
+                level = <Py_ssize_t>(tile[i] if tile[i] < n_levels else n_levels)
+                totals[level] += 1 if weights is None else weights[start + i]
+            start += n
+    return np.asarray(totals)[:n_levels]

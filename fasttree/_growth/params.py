@@ -81,6 +81,13 @@ class TreeParams:
     upper: float = np.inf
     tuning: Tuning = field(default_factory=lambda: replace(TUNING))
 
+    def has_no_limit_on(self, n_leaves: int, depth: int) -> bool:
+        """Whether a tree of this size was grown in full."""
+        allows_one_row = self.min_split_rows <= 2 and self.min_leaf_rows <= 1 and self.min_gain <= 0
+        allows_any_weight = self.min_leaf_weight <= (1 if self.algorithm == Algorithm.C45 else 0)
+        is_within_size = depth < self.max_depth and n_leaves < (self.max_leaves or UNLIMITED)
+        return allows_one_row and allows_any_weight and is_within_size
+
     @property
     def ranks_by_ratio(self) -> bool:
         return self.by_ratio or self.algorithm == Algorithm.C45

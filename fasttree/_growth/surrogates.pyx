@@ -9,6 +9,7 @@ cimport cython
 from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.stdlib cimport free, llabs
+from libc.string cimport memchr
 
 from fasttree._columns.histogram cimport bin_sums
 from fasttree._columns.node cimport Node
@@ -88,6 +89,9 @@ cdef class SurrogateSearch:
         cdef int32_t feature = split.condition.feature
         describe_sides(self, node, sides)
         cdef double total = self.total[WEIGHT], majority = (total + llabs(self.total[TARGET])) / 2
+        if memchr(sides, RIGHT, node.n) == NULL:  # A forced split parts the missing rows from the rest.
+            split.missing = RIGHT
+            return 0
         split.missing = LEFT if self.total[TARGET] > self.stats.tie else RIGHT
         if most == 0 or (
             self.context.has_gaps != NULL and not self.context.has_gaps[feature]

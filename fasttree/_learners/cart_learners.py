@@ -37,6 +37,7 @@ class CARTLearner(Learner):
     """What classification and regression share, which is all but the targets and the output."""
 
     options: CARTOptions
+    usual_prune = "cv"
 
     def plan(self, summary: DatasetSummary) -> Plan:
         output, params = self._output(summary), self.params(summary)
@@ -99,6 +100,10 @@ class CARTLearner(Learner):
         if self.options.cp is None:
             return plan.summary.rescale_loss(self.options.ccp_alpha, self.criterion, -1)
         return max(self.options.cp * PruningPath(plan.model_of(grower.root(plan))).root_risk, SMALLEST_ALPHA)
+
+    @property
+    def _prunes_nothing(self) -> bool:
+        return not (self.options.prune or self.options.ccp_alpha) and self.options.cp is None
 
     def _finished(self, model: Model, grower: Grower) -> Model:
         if self.options.shrinkage != "cv":

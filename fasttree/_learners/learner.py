@@ -45,11 +45,14 @@ class Learner(ABC):
         Which columns `read_table` reads as levels.
     relative_weights : bool
         Whether only the ratios of the weights matter to the engine. Otherwise they count cases.
+    usual_prune : str
+        The value of `prune` that the views suggest for a tree that was grown in full.
     """
 
     options_class: ClassVar[type[Options]]
     levels: Literal["typed", "booleans", "all"] = "typed"
     relative_weights = True
+    usual_prune: ClassVar[str]
 
     def __init__(self, name: str, parameters: Mapping[str, Any]) -> None:
         self.name, self.options = name, self.options_class.checked(parameters, name)
@@ -58,7 +61,9 @@ class Learner(ABC):
 
     def fit(self, grower: Grower) -> Model:
         plan = self.plan(grower.summary)
-        model = self._select(plan, grower)
+        model = self._select(plan, grower).with_level_order(grower.summary)
+        if self._prunes_nothing and plan.params.has_no_limit_on(model.n_leaves, model.tree.depths.max()):
+            model = model.with_history(advised_prune=self.usual_prune)
         return self._finished(in_target_units(model, grower.summary), grower)
 
     @abstractmethod
@@ -72,6 +77,10 @@ class Learner(ABC):
     @abstractmethod
     def _select(self, plan: Plan, grower: Grower) -> Model:
         """Grow the tree, and choose its size."""
+
+    @property
+    @abstractmethod
+    def _prunes_nothing(self) -> bool: ...
 
     def _finished(self, model: Model, grower: Grower) -> Model:
         """Apply the parameters that change neither the splits nor the size."""

@@ -30,6 +30,7 @@ class QuinlanLearner(Learner):
     """What ID3 and C4.5 share: one output, the option of held-out rows, and the order of their steps."""
 
     options: QuinlanOptions
+    usual_prune = "error_based"
     _margin: float | None = None  # what a subtree must save on held-out rows, if more than rounding
 
     def plan(self, summary: DatasetSummary) -> Plan:
@@ -46,6 +47,10 @@ class QuinlanLearner(Learner):
     def _select(self, plan: Plan, grower: Grower) -> Model:
         model = grower.grow(plan)
         return replace(model, tree=self.prune(model, grower))
+
+    @property
+    def _prunes_nothing(self) -> bool:
+        return not self.options.prune
 
     def prune(self, model: Model, grower: Grower) -> Tree:
         tree, held_out = self._prune_on_training_rows(model.tree, grower), grower.held_out()

@@ -1,13 +1,21 @@
 """Targets and weights given to a fitted model, in the terms of its tree."""
 
+from enum import Enum
 from typing import Any
 
 import numpy as np
 
 from .._input import read_known_labels, read_numbers
 from .._input.empty_rows import open_labelled
-from .._input.targets import clear_absent_rows
+from .._input.indexes import check_indexes
+from .._input.targets import clear_absent_rows, read_weights
 from .model import Fitted
+
+
+class Target(Enum):
+    """What stands for `y` where a method takes none. None is what a user gives by mistake."""
+
+    UNKNOWN = "unknown"
 
 
 def read_like_training(
@@ -15,8 +23,13 @@ def read_like_training(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The targets (rows x outputs) and weights. A class is the tree's label for it, or -1 if it is unseen.
 
-    `X` is the table as it was given. It is read only for its index and its empty rows.
+    `X` is the table as it was given. It is read only for its index and its empty rows. For
+    `Target.UNKNOWN` there is one output, which is 0 in every row.
     """
+    if y is Target.UNKNOWN:
+        check_indexes({"X": X, "sample_weight": sample_weight})
+        weights = read_weights(sample_weight, n_rows)
+        return np.zeros((n_rows, 1), np.int32), np.ones(n_rows) if weights is None else weights
     y, weights = open_labelled(X, y, sample_weight, n_rows)
     if model.classes:
         targets = read_known_labels(y, n_rows, model.classes)

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._core.caching import cached_property
 from .._growth.criteria import Criterion
+from .._growth.dataset import DatasetSummary
 from .._input import Classes, Encoded, Schema
 from .history import History
 from .ids import NodeIds
@@ -29,6 +30,15 @@ class Fitted(ABC):
     @property
     @abstractmethod
     def tested_columns(self) -> frozenset[int]: ...
+
+    @property
+    @abstractmethod
+    def root_estimates(self) -> np.ndarray:
+        """What would be estimated if there were no splits, as one row."""
+
+    @property
+    def root_labels(self) -> np.ndarray:
+        return self.probabilities.decide(self.root_estimates)
 
     def view(self, make: Callable[[Self], View]) -> View:
         """The result of `make(self)`, which is cached."""
@@ -98,6 +108,15 @@ class Model(Fitted):
     def with_history(self, **fields: Any) -> "Model":
         return replace(self, history=replace(self.history, **fields))
 
+    def with_level_order(self, summary: DatasetSummary) -> "Model":
+        """Record the tested columns' heaviest levels, which a view names if it shortens a list."""
+        order = {
+            column: np.argsort(-summary.level_weights(column), kind="stable").astype(np.int32)
+            for column in sorted(self.tested_columns)
+            if self.schema.n_levels[column] > 2
+        }
+        return self.with_history(level_order=order) if order else self
+
     def with_shrinkage(self, shrinkage: float) -> "Model":
         if shrinkage == self.output.shrinkage:
             return self
@@ -118,6 +137,14 @@ class Model(Fitted):
     @property
     def tested_columns(self) -> frozenset[int]:
         return self.tree.tested_columns
+
+    @property
+    def root_estimates(self) -> np.ndarray:
+        return self.estimates(np.zeros(1, np.intp))
+
+    @property
+    def root_labels(self) -> np.ndarray:
+        return self.labels(np.zeros(1, np.intp))
 
     @cached_property
     def ids(self) -> NodeIds:

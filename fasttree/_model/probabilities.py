@@ -256,7 +256,7 @@ class Probabilities(Output):
 
     def loss_name(self, risk: Risk) -> str:
         if risk == "impurity":
-            return "Brier score"
+            return "Brier score, summed over the classes"
         return "error rate" if self.costs is None else "misclassification cost"
 
     def threshold(self, positive: int) -> float | None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._core.table import TableView
 from .._growth.dataset import unit_of
+from .model import Fitted
 from .tree import Tree
 
 Sums = TypeVar("Sums")
@@ -62,17 +63,24 @@ class Summary(NamedTuple, Generic[Sums]):
     has_whole_weights: bool
     gaps: frozenset[int]  # the tested columns that have a missing value
 
+    @property
+    def is_weighted(self) -> bool:
+        """Whether a share of the weight may differ from that share of the rows."""
+        return not (self.has_whole_weights and self.heaviest == 1)
 
-def summarize(tree: Tree, add_up: Callable[[LabelledRows], Sums], rows: RowSource) -> Summary[Sums]:
+
+def summarize(model: Tree | Fitted, add_up: Callable[[LabelledRows], Sums], rows: RowSource) -> Summary[Sums]:
     """One pass, in which `add_up` gives the sums of each part of the rows."""
-    return rows.reduce(partial(summarize_part, tree, add_up), merge_summaries)
+    return rows.reduce(partial(summarize_part, model.tested_columns, add_up), merge_summaries)
 
 
-def summarize_part(tree: Tree, add_up: Callable[[LabelledRows], Sums], rows: LabelledRows) -> Summary[Sums]:
+def summarize_part(
+    tested: frozenset[int], add_up: Callable[[LabelledRows], Sums], rows: LabelledRows
+) -> Summary[Sums]:
     weights, unit = rows.weights, unit_of(rows.weights)
     sums = add_up(rows if unit == 1 else rows._replace(weights=weights / unit))
     n_rows, are_whole = int(np.count_nonzero(weights)), np.array_equal(weights, weights.round())
-    return Summary(sums, unit, n_rows, weights.max(), are_whole, rows.gaps(tree.tested_columns))
+    return Summary(sums, unit, n_rows, weights.max(), are_whole, rows.gaps(tested))
 
 
 def merge_summaries(*parts: Summary[Any]) -> Summary[Any]:

@@ -18,7 +18,7 @@ from .._input.named_columns import ARGUMENTS, Selection, named_subjects, selecte
 from .._input.streams import open_stream
 from .._input.targets import open_target, read_outputs
 from .._input.unseen import UnseenLevels
-from .known_targets import read_like_training
+from .known_targets import Target, read_like_training
 from .model import Fitted
 from .row_sources import LabelledRows, Sums
 
@@ -34,7 +34,7 @@ class StreamedRows:
             argument: _read_given(values, argument)
             for argument, values in zip(ARGUMENTS, others, strict=False)
             if argument == "y" or values is not None
-            if not isinstance(values, str) and (argument == "y" or not isinstance(values, Real))
+            if not isinstance(values, str | Target) and (argument == "y" or not isinstance(values, Real))
         }
 
     def map(self, predict: Callable[[Encoded], Any]) -> Any:

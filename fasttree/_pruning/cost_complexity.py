@@ -25,6 +25,21 @@ def ended(alphas: np.ndarray, alpha: float) -> np.ndarray:
     return alphas <= (alpha * _TIE_RATIO if alpha > 0 else -np.inf)
 
 
+def added_leaves(model: Model) -> np.ndarray:
+    """The leaves that each node's split adds, empty ones included."""
+    return np.maximum(model.tree.nodes["n_children"] + model.ids.n_empty - 1, 0)
+
+
+def beyond_room(alphas: np.ndarray, added: np.ndarray, room: int) -> np.ndarray:
+    """Which nodes must not split, if the splits with the highest `alphas` may add `room` leaves in all."""
+    order = np.argsort(
+        -alphas, kind="stable"
+    )  # No split has a higher alpha than its parent, which precedes it.
+    is_beyond = np.empty(len(alphas), bool)
+    is_beyond[order] = added[order].cumsum() > room
+    return is_beyond
+
+
 class PruningPath:
     """The pruning sequence of a model's tree.
 
@@ -44,7 +59,7 @@ class PruningPath:
         self._leaf_risk, self.root_risk = float(risk[tree.is_leaf].sum() + staying.sum()), float(risk[0])
         gains = risk - np.bincount(tree.parents[1:], risk[1:], len(tree)) - staying
         gains[gains <= 1e-12 * risk] = 0  # Less than this is rounding.
-        self._n_added = np.maximum(tree.nodes["n_children"] + model.ids.n_empty - 1.0, 1)
+        self._n_added = np.maximum(added_leaves(model), 1.0)
         self.alphas, self._own, self._gains = weakest_links(tree.parents, gains, self._n_added)
 
     def _with_own_tree(self, model: Model) -> Model:
@@ -137,5 +152,5 @@ def prune_at(model: Model, alpha: float) -> Model:
     if table is not None:
         row = np.argmax(table["ccp_alpha"] <= alpha * _TIE_RATIO)
         table = Columns(table, chosen=np.arange(len(table["cp"])) == row)
-    history = replace(model.history, ccp_alpha=alpha, cross_validation=table)
+    history = replace(model.history, ccp_alpha=alpha, cross_validation=table, advised_prune=None)
     return replace(model, tree=cut(model.tree, ended(model.view(PruningPath).alphas, alpha)), history=history)

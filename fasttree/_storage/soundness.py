@@ -54,7 +54,7 @@ def _check_nodes(tree: Tree, estimator: Capabilities) -> None:
     blank = (nodes["feature"] == -1) & np.isnan(nodes["threshold"]) & (missing == Route.STOP)
     _each(~leaf | blank, "node", "is a leaf, yet has a test")
     if estimator.missing == "divided":
-        routed = missing == Route.DIVIDE
+        routed = (missing == Route.DIVIDE) | (~multiway & (missing == 1))  # as after `at="missing"`
     elif estimator.missing == "side":
         routed = _within(missing, 2)
     else:

@@ -31,6 +31,7 @@ _MODEL_KEYS = (
     *("schema", "classes", "criterion", "criterion_parameter", "max_features", "laplace", "risk", "prior"),
     *("costs", "class_factor", "ccp_alpha", "shrinkage", "cross_validation", "edits", "values"),
     *("means", "unconstrained", "gaps", "target_name", "is_class_weighted", "cutoff", "class_totals"),
+    *("level_order", "advised_prune"),
     *_STRUCT_ARRAYS,
 )
 
@@ -70,7 +71,7 @@ def load_model(state: Any, estimator: Capabilities) -> Model | Forest:
     tree = _load_tree(state, schema, classes, estimator)
     output = load_output(state, tree, classes, estimator)
     tree = load_observed(state, tree, output.criterion)
-    return Model(schema, tree, output, load_history(state, tree, estimator))
+    return Model(schema, tree, output, load_history(state, schema, tree, estimator))
 
 
 def _load_tree(

@@ -29,7 +29,7 @@ _REAL = (
 _KEYS = (
     *("schema", "classes", "criterion", "criterion_parameter", "max_features", "laplace", "risk", "prior"),
     *("costs", "class_factor", "ccp_alpha", "shrinkage", "cross_validation", "edits", "gaps", "target_name"),
-    *("is_class_weighted", "cutoff", "class_totals"),
+    *("is_class_weighted", "cutoff", "class_totals", "level_order", "advised_prune"),
     *("n_outputs", "seeds", "samplers", "oob_score", "lengths", "arrays"),
 )
 _NOTHING = np.empty(0, np.uint8)
@@ -83,7 +83,7 @@ def load_forest(state: Any, estimator: Capabilities) -> Forest:
         schema,
         tuple(map(Member, trees, seeds.tolist(), samplers)),
         load_output(state, full, classes, estimator),
-        load_history(state, full, estimator),
+        load_history(state, schema, full, estimator),
         _load_out_of_bag(state, arrays["oob_estimates"], samplers[0].n_rows, full.n_classes or n_outputs),
     )
 

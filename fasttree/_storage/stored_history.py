@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from .._input import Schema
 from .._model.history import History
 from .._model.tree import Tree
 from .._tables import Columns
 from .estimators import Capabilities
 from .parameters import dump_value, load_value
-from .typed_values import is_int, is_list, read_choice, read_column, read_object, require
+from .typed_values import is_int, is_list, read_choice, read_column, read_fields, read_object, require
 
 _PRUNING_TABLE = {
     "ccp_alpha": np.float64,
@@ -29,6 +30,10 @@ def dump_history(history: History) -> dict[str, Any]:
         "gaps": None if history.gaps is None else sorted(history.gaps),
         "is_class_weighted": history.is_class_weighted,
         "class_totals": history.class_totals,
+        "level_order": [
+            {"column": column, "codes": codes.tolist()} for column, codes in history.level_order.items()
+        ],
+        "advised_prune": history.advised_prune,
         "max_features": history.max_features,
         "risk": str(history.risk),
         "ccp_alpha": dump_value(float(history.ccp_alpha)),
@@ -37,7 +42,7 @@ def dump_history(history: History) -> dict[str, Any]:
     }
 
 
-def load_history(state: dict[str, Any], tree: Tree, estimator: Capabilities) -> History:
+def load_history(state: dict[str, Any], schema: Schema, tree: Tree, estimator: Capabilities) -> History:
     """No format stores what the edits left behind, so it is worked out from their log."""
     max_features = state["max_features"]
     target_name = state["target_name"]
@@ -53,6 +58,8 @@ def load_history(state: dict[str, Any], tree: Tree, estimator: Capabilities) -> 
         counts_cases=estimator.counts_cases,
         is_class_weighted=read_choice(state, "is_class_weighted", (False, True)[:n_options]),
         class_totals=_load_class_totals(state["class_totals"], tree.n_classes),
+        level_order=_load_level_order(state["level_order"], schema),
+        advised_prune=read_choice(state, "advised_prune", (None, "cv", "error_based")),
         max_features=max_features,
         risk=read_choice(state, "risk", ("impurity", "error")[:n_options]),
         ccp_alpha=_read_alpha(load_value(state["ccp_alpha"], "ccp_alpha"), "ccp_alpha"),
@@ -81,6 +88,24 @@ def _load_class_totals(cells: Any, n_classes: int) -> np.ndarray | None:
     totals = np.array(read_column(cells, "class_totals", np.float64, n_classes))
     require((np.isfinite(totals) & (totals >= 0)).all(), "class_totals", cells, "finite and not negative")
     return totals
+
+
+def _load_level_order(stored: Any, schema: Schema) -> dict[int, np.ndarray]:
+    require(is_list(stored, dict), "level_order", stored, "a list of objects")
+    order = {}
+    for entry in stored:
+        column, cells = read_fields(entry, "an entry of level_order", "column", "codes")
+        valid = is_int(column, 0, len(schema.features) - 1) and schema.n_levels[column] > 0
+        require(valid, "level_order.column", column, "the position of a column of levels")
+        codes = np.array(read_column(cells, "level_order.codes", np.int32, int(schema.n_levels[column])))
+        require(
+            np.array_equal(np.sort(codes), np.arange(len(codes))),
+            "level_order.codes",
+            cells,
+            "each code once",
+        )
+        order[column] = codes
+    return order
 
 
 def _read_alpha(alpha: Any, what: str) -> float:

@@ -110,5 +110,5 @@ def read_structs(stored: Any, what: str, fields: tuple[str, ...], dtype: np.dtyp
 
 def read_choice(state: dict[str, Any], key: str, options: tuple[Any, ...]) -> Any:
     value = state[key]
-    require(type(value) is type(options[0]) and value in options, key, value, f"one of {list(options)}")
+    require(type(value) in map(type, options) and value in options, key, value, f"one of {list(options)}")
     return value

@@ -18,8 +18,22 @@ def model_notes(model: Model, positive: int | None) -> list[str]:
 def text_notes(model: Model, display: Display) -> list[str]:
     """The few notes that go under `to_text`."""
     decision = model.probabilities.decision_note(model.view(class_names)[0]) if model.classes else ""
-    notes = decision, _reestimation_note(model), weight_note(model), missing_value_note(model, display)
+    on_figures = decision, _reestimation_note(model), weight_note(model)
+    notes = full_growth_note(model), *on_figures, missing_value_note(model, display)
     return [note for note in notes if note]
+
+
+def full_growth_note(model: Model) -> str:
+    """Why a tree with the default parameters may predict badly; "" if it does not seem to memorise rows."""
+    if (prune := model.history.advised_prune) is None:
+        return ""
+    n_single = np.count_nonzero(model.tree.nodes["n_rows"][model.tree.is_leaf] == 1)
+    note = (
+        f"The tree was grown in full: {n_single:,} of its {model.n_leaves:,} leaves "
+        f"{'holds' if n_single == 1 else 'hold'} one row. "
+        f'It may predict new rows better with prune="{prune}".'
+    )
+    return note if n_single and len(model.tree) > 1 else ""
 
 
 def _reestimation_note(model: Model) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._model.model import Model
+from .._model.model import Fitted, Model
 from .formatting import printable
 
 _LISTED_CLASSES = 10
@@ -34,7 +34,7 @@ def label_column(model: Model, positions: np.ndarray) -> Any:
     return list(map(list, zip(*cells, strict=True)))
 
 
-def class_names(model: Model) -> list[list[str]]:
+def class_names(model: Fitted) -> list[list[str]]:
     """Each output's labels, fit to print."""
     return [[printable(str(label)) for label in classes.labels] for classes in model.classes]
 

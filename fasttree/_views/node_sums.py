@@ -35,6 +35,10 @@ class Sample(NamedTuple):
     greatest: np.ndarray
     moments: dict[tuple[int, int], np.ndarray]
 
+    @classmethod
+    def of_rows(cls, targets: np.ndarray, weights: np.ndarray) -> "Sample":
+        return cls(np.ones(len(targets)), weights, targets, np.zeros((1, 1)), targets, targets, {})
+
     def pooled(self, groups: np.ndarray, n_groups: int) -> "Sample":
         """The sample of larger groups. `groups` gives the one that each of these joins."""
         n_rows, weight = (np.bincount(groups, sizes, n_groups) for sizes in (self.n_rows, self.weight))
@@ -86,12 +90,10 @@ def sum_part_by_node(model: Model, rows: LabelledRows) -> Arrivals | Sample:
     tree = model.tree
     if model.classes:
         return count_arrivals(tree, branch_shares(tree, tree.nodes["weight"], 0), rows)
-
-    def each_row(present: np.ndarray) -> Sample:
-        y = rows.targets[present]
-        return Sample(np.ones(len(y)), rows.weights[present], y, np.zeros((1, 1)), y, y, {})
-
-    batches = (each_row(present).pooled(leaves, len(tree)) for present, leaves in rows.descend(tree))
+    batches = (
+        Sample.of_rows(rows.targets[present], rows.weights[present]).pooled(leaves, len(tree))
+        for present, leaves in rows.descend(tree)
+    )
     return reduce(lambda *parts: Sample.merge(parts, [1, 1]), batches)
 
 

@@ -9,6 +9,7 @@ from .._model.model import Model
 from .._model.rules import Clause, leaf_rules
 from .._tables import Columns
 from .display_options import Display
+from .formatting import printable
 from .leaf_counts import recount, training_counts
 from .node_predictions import moved_column, predictions_at
 from .node_sums import NodeSums, as_listed
@@ -34,6 +35,19 @@ def rules(model: Model, seen: NodeSums | None, display: Display) -> Columns:
         **{name: values if values.ndim == 1 else values.tolist() for name, values in columns.items()},
         **moved_column(model, leaves),
     )
+
+
+def describe_ends(model: Model, nodes: np.ndarray, divided: np.ndarray, display: Display) -> np.ndarray:
+    """The rules of nodes at which rows end, among which the leaves ascend.
+
+    ID3 predicts at an inner node for a row that no branch takes.
+    """
+    texts, is_leaf = np.empty(len(nodes), object), model.tree.is_leaf[nodes]
+    texts[is_leaf] = describe_paths(model, nodes[is_leaf], divided, display)
+    for position in np.flatnonzero(~is_leaf).tolist():
+        name = printable(model.schema.features[model.tree.nodes["feature"][nodes[position]]].name)
+        texts[position] = f"stops at node {model.ids.of_node[nodes[position]]}, where {name} is missing"
+    return texts
 
 
 def describe_paths(model: Model, leaves: np.ndarray, divided: np.ndarray, display: Display) -> list[str]:

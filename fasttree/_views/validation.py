@@ -8,11 +8,10 @@ from .._model.model import Model
 from .._model.row_sources import RowSource, ratio
 from .._tables import Columns
 from .display_options import Display, class_of_interest
-from .formatting import printable
 from .intervals import Interval, Tally, effective_rows, mean_interval, rate_interval
 from .node_sums import NodeSums, Sample, node_totals
 from .quantiles import group_quantiles
-from .rule_table import describe_paths
+from .rule_table import describe_ends
 
 
 def validate(
@@ -27,14 +26,12 @@ def validate(
         means, (low, high) = np.where(weights > 0, sums.means[:, 0], np.nan), mean_interval(sums)
     else:
         case_unit = summary.unit if cases and summary.has_whole_weights else None
-        means, (low, high) = _rates(sums.ends, len(tree), positive, case_unit)
-    leaves, stops = np.flatnonzero(tree.is_leaf), np.flatnonzero(~tree.is_leaf & (sizes > 0))
-    texts = describe_paths(model, leaves, divided, display.with_gaps(summary.gaps))
-    texts += [_describe_stop(model, node) for node in stops.tolist()]
-    nodes = np.append(leaves, stops)
+        events, means, (low, high) = _rates(sums.ends, len(tree), positive, case_unit)
+    nodes = np.append(np.flatnonzero(tree.is_leaf), np.flatnonzero(~tree.is_leaf & (sizes > 0)))
+    texts = describe_ends(model, nodes, divided, display.with_gaps(summary.gaps))
     estimates = np.concatenate([model.estimates(batch)[:, positive or 0] for batch in tree.batches(nodes)])
     order = np.argsort(-estimates, kind="stable")
-    nodes = nodes[order]
+    nodes, estimates = nodes[order], estimates[order]
 
     scaled = means[nodes] / unit_of(np.nan_to_num(means))  # so that totals stay finite
     shares, totals = weights[nodes].cumsum(), (weights[nodes] * np.nan_to_num(scaled)).cumsum()
@@ -44,11 +41,15 @@ def validate(
         n = len(tree)  # The group after the nodes' own has all the rows.
         observed, low, high = group_quantiles(model, rows, np.array([np.arange(n), np.full(n, n)]))
         lift = observed[nodes] / (observed[n] or np.nan)
+    with np.errstate(all="ignore"):  # An estimate may be 0, and a total may overflow.
+        actual = weights * np.nan_to_num(means) if isinstance(sums, Sample) else events
+        weight, actual = weights[nodes] * summary.unit, actual[nodes] * summary.unit
+        expected, over_expected = weight * estimates, means[nodes] / estimates
     return Columns(
         node=model.ids.of_node[nodes],
-        rule=np.array(texts, object)[order],
+        rule=texts[order],
         n_train=model.sizes(nodes) * tree.is_leaf[nodes],
-        estimate=estimates[order],
+        estimate=estimates,
         n=sizes[nodes],
         observed=observed[nodes],
         low=low[nodes],
@@ -56,6 +57,10 @@ def validate(
         lift=lift,
         cum_share=shares / shares[-1],
         cum_capture=totals / total,
+        weight=weight,
+        actual=actual,
+        expected=expected,
+        ratio=over_expected,
     )
 
 
@@ -82,16 +87,10 @@ def check_labels(model: Model, summary: NodeSums) -> None:
         warn(f"{n_unknown:,} labels in y are none of {names}. They count as not being pos_label.")
 
 
-def _describe_stop(model: Model, node: int) -> str:
-    """ID3 predicts at an inner node for a row that no branch takes."""
-    name = printable(model.schema.features[model.tree.nodes["feature"][node]].name)
-    return f"stops at node {model.ids.of_node[node]}, where {name} is missing"
-
-
 def _rates(
     ends: np.ndarray, n_nodes: int, label: int | None, case_unit: float | None
-) -> tuple[np.ndarray, Interval]:
-    """Each node's rate of a class, and its interval. With a `case_unit`, weights count repeated rows."""
+) -> tuple[np.ndarray, np.ndarray, Interval]:
+    """Each node's weight of a class, its rate and an interval. With a `case_unit`, weights count rows."""
     marked, whole = (
         Tally(*(np.bincount(own["node"], own[field], n_nodes) for field in ("weight", "squares", "parts")))
         for own in (ends[ends["label"] == label], ends)
@@ -103,4 +102,4 @@ def _rates(
         squares = np.bincount(ends["node"], ends["case_squares"], n_nodes)
         n = ratio(whole.weight, squares) * whole.weight * case_unit
     rates = np.minimum(ratio(marked.weight, whole.weight), 1)
-    return rates, rate_interval(rates, n)
+    return marked.weight, rates, rate_interval(rates, n)

@@ -29,6 +29,7 @@ class Wording:
         self.name = cache(lambda column: printable(feature(column).name))
         self._level = cache(lambda column, code: show_level(feature(column), code))
         self._threshold = cache(threshold)
+        self._level_order = model.history.level_order
         self._sets: dict[tuple[int, frozenset[int]], str | bool] = {}
 
     def shows_missing(self, column: int) -> bool:
@@ -66,8 +67,15 @@ class Wording:
             return bool(codes)
         return self._listed(column, *_shorter_list(codes, self._feature(column)))
 
+    def _heaviest(self, column: int, listed: list[int]) -> list[int]:
+        """The levels to name. A model that has not recorded their order gives the first ones."""
+        most, order = self._display.max_levels, self._level_order.get(column)
+        if most is None or len(listed) <= most or order is None:
+            return listed[:most]
+        return order[np.isin(order, listed)][:most].tolist()
+
     def _listed(self, column: int, negated: bool, listed: list[int]) -> str:
-        names = [self._level(column, code) for code in listed[: self._display.max_levels]]
+        names = [self._level(column, code) for code in self._heaviest(column, listed)]
         if len(listed) == 1:
             return f"{self.name(column)} {'!=' if negated else '='} {names[0]}"
         if len(names) < len(listed):
@@ -96,7 +104,7 @@ class EdgeLabels(Wording):
 
     def _listed(self, column: int, negated: bool, listed: list[int]) -> str:
         # One more name takes no more room than "+1 more".
-        shown = listed if self._display.max_levels == len(listed) - 1 else listed[: self._display.max_levels]
+        shown = listed if self._display.max_levels == len(listed) - 1 else self._heaviest(column, listed)
         names, more = [self._short_levels(column)[code] for code in shown], len(listed) - len(shown)
         return "not " * negated + ", ".join(names) + f", +{more:,} more" * (more > 0)
 

@@ -50,6 +50,23 @@ def assert_same_table(table, expected):
 
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("recipe", RECIPES)
+def test_scores_and_drift_take_one_pass_each(passes, recipe, weighted):
+    model, (X, y, weights) = problem(recipe, weighted)
+    assert_same_table(model.scores(*map(spread, (X, y, weights))), model.scores(X, y, weights))
+    assert_same_table(model.drift(spread(X), spread(weights)), model.drift(X, weights))
+    assert len(passes) == 2
+
+
+def test_a_shortened_list_has_the_heaviest_levels():
+    i = np.arange(600)
+    X, y = pd.DataFrame({"town": [f"t{k}" for k in i % 8]}), pd.Series(i % 2)
+    weights = pd.Series(1.0 + (i % 8 == 4) + 2 * (i % 8 == 6))
+    model = CARTClassifier().fit(*map(spread, (X, y, weights)))
+    assert 'town in {"t6", "t4", ... 2 more}' in model.to_text(max_levels=2)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("recipe", RECIPES)
 def test_rules_and_validate_take_one_pass_each(passes, recipe, weighted):
     model, rows = problem(recipe, weighted)
     assert_same_table(model.rules(*map(spread, rows)), model.rules(*rows))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from support.internals import replace
+from support.views import node_lines
 
 from fasttree import ID3Classifier
 
@@ -44,7 +45,7 @@ def test_a_view_of_them_all_is_refused(view, arguments):
 
 def test_the_cures_work():
     model, X, y = fitted()
-    assert len(model.to_text(max_depth=1, show_missing="always").splitlines()) == 1 + N_SPLITS
+    assert len(node_lines(model, max_depth=1)) == 1 + N_SPLITS
     assert model.to_dot(max_leaves=100).count(" -> ") < 200
     assert "The 400 rules with most support, of 20,000,000." in model.to_html(X, y)
     assert len(model.pruned(n_leaves=100_000).rules()["node"]) <= 100_000

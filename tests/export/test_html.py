@@ -7,13 +7,13 @@ import shutil
 import subprocess
 import tracemalloc
 from functools import partial
-from html import unescape
+from html import escape, unescape
 from html.parser import HTMLParser
 
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import binomtest
 from sklearn import config_context, metrics
 from sklearn.base import is_classifier
@@ -83,20 +83,26 @@ def loans(seed):
     return X, pd.Series(np.where(rng.random(600) < X["debt"] * X["rate"], "bad", "good"), name="status")
 
 
-def in_chromium(source, script, folder):
-    """Open the page from a file, and give what `script` then returns."""
+def run_chromium(source, folder, *options):
+    """Open the page from a file, and give what the program prints."""
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     if program is None:
         pytest.skip("needs chromium on the PATH")
-    probe = f"<script>document.body.textContent = JSON.stringify((() => {{ {script} }})())</script>"
-    (folder / "page.html").write_text(source.replace("</body>", probe + "</body>"))
+    (folder / "page.html").write_text(source)
     flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
     flags += ["--disable-background-networking", "--disable-component-update"]
     flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = [program, *flags, f"--user-data-dir={folder / 'profile'}", "--dump-dom"]
+    command = [program, *flags, f"--user-data-dir={folder / 'profile'}", *options]
     run = subprocess.run([*command, (folder / "page.html").as_uri()], capture_output=True, timeout=120)
     assert run.returncode == 0, run.stderr
-    return json.loads(unescape(re.search(r"<body>(.*)</body>", run.stdout.decode(), re.DOTALL)[1]))
+    return run.stdout.decode()
+
+
+def in_chromium(source, script, folder):
+    """What `script` returns once the page is open."""
+    probe = f"<script>document.body.textContent = JSON.stringify((() => {{ {script} }})())</script>"
+    found = run_chromium(source.replace("</body>", probe + "</body>"), folder, "--dump-dom")
+    return json.loads(unescape(re.search(r"<body>(.*)</body>", found, re.DOTALL)[1]))
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -108,10 +114,12 @@ def test_the_page_holds_the_whole_model_and_loads_nothing(name):
     ids = [attributes["id"] for _, attributes in page.elements if "id" in attributes]
     assert [name for name in ids if name.startswith("node-")] == [f"node-{line.id}" for line in lines]
     assert all(f"[{line.id}] {line.condition} " in page.text for line in lines)
-    assert [row[:2] for row in table_in(source, "rules")] == list(
+    listed = table_in(source, "rules" if is_classifier(model) else "validation")
+    assert sorted(row[:2] for row in listed) == list(
         map(list, zip(rules["node"], rules["rule"], strict=True))
     )
-    assert [row[4] for row in table_in(source, "rules")] == rules["support"].tolist()
+    if is_classifier(model):
+        assert [row[4] for row in listed] == rules["support"].tolist()
     importances = {row[0]: row[2] for row in table_in(source, "importances")}
     assert [importances.get(column, 0) for column in X] == model.feature_importances_.tolist()
     assert "Held-out scores" in page.text and "Held-out" not in model.to_html()
@@ -133,7 +141,7 @@ def test_scores_are_those_of_scikit_learn(estimator):
         assert scores["Accuracy"] == score(metrics.accuracy_score)
         assert scores["Balanced accuracy"] == score(metrics.balanced_accuracy_score)
         assert scores["AUC"] == score(metrics.roc_auc_score, probabilities)
-        assert scores["Brier score"] / 2 == score(metrics.brier_score_loss, probabilities)
+        assert scores["Brier score"] == score(metrics.brier_score_loss, probabilities)
         assert np.array([row[1:3] for row in rows[-2:]]) == score(metrics.confusion_matrix)
         for label, row in zip([False, True], rows[-2:], strict=True):
             assert row[3] == score(partial(metrics.precision_score, pos_label=label, zero_division=np.nan))
@@ -244,7 +252,7 @@ def test_the_validation_table_has_training_beside_held_out_rates(shrinkage):
         low,
         held_out.size(),
     ]
-    assert_allclose(shown.sort_index().iloc[:, 2:-3], np.transpose(expected), atol=1e-12)
+    assert_allclose(shown.sort_index().iloc[:, 2:-6], np.transpose(expected), atol=1e-12)
     assert shown.index.tolist() == estimates.sort_values(ascending=False).index.tolist()
     assert shown[2].tolist() == [model.predict(X[leaves == leaf])[0] for leaf in shown.index]
 
@@ -379,3 +387,115 @@ def test_a_notebook_shows_a_picture_once_fitted(estimator):
     with config_context(display="text"):
         assert list(model._repr_mimebundle_()) == ["text/plain"]
         assert not hasattr(model, "_repr_html_")
+
+
+def test_the_rules_are_listed_once():
+    (X, y), (X_new, y_new) = loans(0), loans(1)
+    model = CARTClassifier(max_leaf_nodes=8).fit(X, y)
+    for rows in (), (X_new,), (X_new, y_new):
+        cells = re.findall("<td[^>]*>(.*?)</td>", model.to_html(*rows))
+        assert {list(map(unescape, cells)).count(rule) for rule in model.rules()["rule"]} == {1}
+
+
+def test_the_figures_are_those_of_the_tables():
+    (X, y), (X_new, y_new), weights = loans(0), loans(1), np.arange(600) % 3 + 0.5
+    model = CARTClassifier(max_leaf_nodes=6).fit(X, y)
+    stability = model.stability(X, y, n_resamples=20, random_state=0)
+    source = model.to_html(X_new, y_new, weights, stability=stability)
+    scores, gains = (
+        pd.DataFrame(model.scores(X_new, y_new, weights)),
+        pd.DataFrame(model.validate(X_new, y_new, weights)),
+    )
+    assert_array_equal([row[1:] for row in table_in(source, "scores")[:-2]], scores[["value", "baseline"]])
+    assert [row[-7:-3] for row in table_in(source, "validation")] == gains.iloc[:, -4:].values.tolist()
+    splits = pd.DataFrame(stability.splits)[["node", "condition", "same_feature"]]
+    assert [row[:3] for row in table_in(source, "stability")[:5]] == splits.values.tolist()
+    assert "The shares are of 20 refits." in source
+    drift = pd.DataFrame(model.drift(X_new, weights))
+    assert table_in(model.to_html(X_new, sample_weight=weights), "drift") == drift.values.tolist()
+    largest = drift.nlargest(2, "psi").sort_index()
+    assert (
+        table_in(model.to_html(X_new, sample_weight=weights, max_leaves=2), "drift")
+        == largest.values.tolist()
+    )
+
+
+def test_another_trees_stability_is_refused():
+    model = CARTClassifier(max_leaf_nodes=6).fit(*loans(0))
+    stability = model.stability(*loans(0), n_resamples=2)
+    with pytest.raises(ValueError, match="stability describes a tree with other splits"):
+        model.pruned(n_leaves=2).to_html(stability=stability)
+    with pytest.raises(TypeError, match="stability is True"):
+        model.to_html(stability=True)
+
+
+@pytest.mark.parametrize(("model", "rows"), [(CARTClassifier, loans), (CARTRegressor, claims)])
+def test_a_share_of_weight_is_not_called_rows(model, rows):
+    model = model(max_leaf_nodes=4).fit(*rows(0))
+    plain, weighted = (model.to_html(*rows(1), weights) for weights in (None, np.arange(600) % 3))
+    for phrase in "share of {}", "% of {}<", "dots have more {}":
+        assert phrase.format("rows") in plain and phrase.format("weight") not in plain
+        assert phrase.format("weight") in weighted and phrase.format("rows") not in weighted
+    assert "Rows so far" in plain and "Weight so far" in weighted
+
+
+def audited(kind):
+    """A report on twelve leaves with long rules, and its table of leaves."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        rng.random((6000, 3)), columns=["debt to income", "months at this address", "utilisation"]
+    )
+    X["employer's sector"] = rng.choice([f"sector number {k}" for k in range(9)], 6000)
+    risk, exposure = (
+        X.iloc[:, :3].prod(axis=1) * (1 + (X.iloc[:, 3] < "sector number 4")) / 2,
+        rng.random(6000),
+    )
+    if kind == "exposure":
+        model, y = CARTRegressor(criterion="poisson"), rng.poisson(risk * exposure) / exposure * 1e4
+    else:
+        model, y = CARTClassifier(), np.minimum(rng.poisson(risk), 1 if kind == "a rare class" else 3)
+    model.set_params(max_leaf_nodes=12, min_samples_leaf=100, shrinkage=20.0).fit(X, y, exposure)
+    source = model.to_html(X, y, exposure, stability=model.stability(X, y, exposure, n_resamples=3))
+    return model, source, "rules" if kind == "several classes" else "validation"
+
+
+@pytest.mark.parametrize("kind", ["a rare class", "several classes", "exposure"])
+def test_printing_loses_no_leaf_and_no_column(kind, tmp_path):
+    if shutil.which("pdftotext") is None:
+        pytest.skip("needs poppler's pdftotext on the PATH")
+    model, source, section = audited(kind)
+    on_a4 = source.replace("</style>", "@page { size: A4 }</style>")
+    run_chromium(on_a4, tmp_path, f"--print-to-pdf={tmp_path / 'page.pdf'}", "--no-pdf-header-footer")
+    text = subprocess.check_output(["pdftotext", "-raw", tmp_path / "page.pdf", "-"], encoding="utf-8")
+    printed = "".join(text.split())
+    part = re.search(f'<section id="{section}">(.*?)</section>', source, re.DOTALL)[1]
+    rows = [Page(row).text for row in re.findall("<tr>(.*?)</tr>", part)]
+    assert len(rows) == 1 + 12
+    for cell in re.findall("<t[dh] .*?</t[dh]>", part):
+        assert "".join(Page(cell).text.split()) in printed
+    assert all(
+        f"[{line.id}]{''.join(line.condition.split())}" in printed
+        for line in lines_of(model, show_missing="seen")
+    )
+    first_words = " ".join(max(model.rules()["rule"], key=len).split()[:8])
+    assert first_words in text  # The rule is not wrapped to a word a line.
+
+
+@pytest.mark.parametrize("kind", ["a rare class", "several classes", "exposure"])
+def test_every_figure_is_on_a_phones_screen(kind, tmp_path):
+    script = """
+        const boxes = all("td").map((cell) => cell.getBoundingClientRect());
+        return [innerWidth, document.documentElement.scrollWidth, Math.max(...boxes.map((box) => box.right))];
+    """
+    # Chromium's own window cannot be so narrow.
+    probe = f"<script>parent.postMessage((() => {{ {script} }})(), '*')</script></body>"
+    frame = f'<iframe width="390" srcdoc="{escape(audited(kind)[1].replace("</body>", probe))}"></iframe>'
+    listener = (
+        "<script>onmessage = (event) => document.body.textContent = JSON.stringify(event.data)</script>"
+    )
+    found = run_chromium(
+        f"<body>{listener}{frame}</body>", tmp_path, "--virtual-time-budget=5000", "--dump-dom"
+    )
+    width, scrolled, rightmost = json.loads(re.search(r"<body>(.*)</body>", found, re.DOTALL)[1])
+    assert width == 390
+    assert max(scrolled, rightmost) <= 390

@@ -143,7 +143,7 @@ def test_labels_can_be_read_on_any_background(style, figure_colour, axes_colour)
 
 
 def test_the_column_is_in_the_node_and_the_condition_on_an_edge_as_wide_as_its_rows():
-    ax = CARTClassifier().fit(pd.DataFrame({"size": [0.1, 0.1, 0.1, 0.2]}), list("aaab")).plot()
+    ax = CARTClassifier().fit(pd.DataFrame({"size": [0.1, 0.1, 0.1, 0.2]}), list("aaab")).plot(pos_label="b")
     assert {"size", "≤ 0.15", "> 0.15", "b: 0%", "b: 100%", "[1] n=3 · predicts a"} < set(texts_of(ax))
     wide, narrow = (patch.get_linewidth() for patch in ax.patches if not patch.get_fill())
     assert wide == pytest.approx(3 * narrow)

@@ -160,7 +160,7 @@ def test_a_leaf_prints_its_prediction_and_the_rate_of_the_class_of_interest(name
 
 def test_edits_and_class_weights_are_stated_under_the_tree():
     X, y = [[0], [0], [0], [0], [1]], ["good", "good", "good", "bad", "good"]
-    model = CARTClassifier().fit(X, y)
+    model = CARTClassifier(max_depth=1).fit(X, y)
     assert len(model.to_text(show_missing="always").splitlines()) == 3
     _, risky, _, note = (
         model.with_cutoff(0.08, pos_label="bad").to_text(pos_label="bad", show_missing="always").splitlines()

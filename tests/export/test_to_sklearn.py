@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -109,18 +110,90 @@ def test_float32_never_moves_a_training_row(splitter):
     [
         (ft.ID3Classifier(), {"a": [0, 1]}, "node 0 has a branch for each level of 'a'"),
         (ft.C45Classifier(), {"a": [0, 1]}, "node 0 divides a row that lacks 'a'"),
-        (ft.CARTClassifier(), {"a": ["u", "v"]}, "tests the levels of 'a'"),
-        (ft.CARTRegressor(), {"a": pd.Categorical([5, 1], [5, 1], ordered=True)}, "tests the levels of 'a'"),
         (ft.CARTRegressor(missing="surrogate"), {"a": [0, 1], "b": [0, 1]}, "has surrogates for 'a'"),
         (ft.CARTRegressor(), {"a": [2**24, 2**24 + 1]}, "values of 'a' that float32"),
         (ft.CARTRegressor(), {"a": pd.to_datetime(["2020", "2021"])}, "column 'a' holds datetimes"),
-        (ft.CARTRegressor(), {"a": [0, 1], "b": ["u", "u"]}, "column 'b' holds text"),
+        (ft.CARTRegressor(), {"a": [0, 1], "b": [b"u", b"u"]}, "column 'b' holds levels that were bytes"),
     ],
 )
 def test_refusals_say_why(model, columns, message):
     model.fit(pd.concat([pd.DataFrame(columns)] * 4), [0, 1] * 4)
     with pytest.raises(ValueError, match=f"scikit-learn cannot express this tree: .*{message}"):
         model.to_sklearn()
+
+
+needs_levels = pytest.mark.skipif(
+    "categorical_features" not in DecisionTreeRegressor().get_params(), reason="needs scikit-learn 1.10"
+)
+
+
+def shop(seed, n=600):
+    """Every kind of column of levels. Other seeds have levels that seed 0 lacks."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "price": rng.normal(size=n).astype(np.float32),
+            "town": rng.choice([f"town {k}" for k in range(40 + seed)], n),
+            "size": pd.Categorical(rng.choice(["S", "M", "L"], n), ["S", "M", "L", "XL"], ordered=True),
+            "store": pd.Categorical(rng.choice([30, 2, 100], n), [100, 2, 30]),
+            "aisle": rng.choice([0.5, 7, -1, 3 + seed], n),
+            "is_open": rng.random(n) < 0.5,
+            "nothing": pd.Categorical([None] * n, ["unused"]),
+        }
+    )
+    y = sum(pd.factorize(X[name], sort=True)[0] % 3 for name in X.columns[1:]) + X["price"]
+    X[X.columns[:5]] = X[X.columns[:5]].mask(rng.random((n, 5)) < 0.1)
+    return X, y
+
+
+@needs_levels
+@pytest.mark.parametrize("estimator", [ft.CARTClassifier, ft.CARTRegressor])
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.from_pandas, lambda X: X.to_numpy(object)])
+def test_splits_on_levels_are_kept(estimator, container):
+    (X, y), (X_new, _) = shop(0), shop(3)
+    model = estimator(categorical_features=[1, 2, 3, 4, 5], on_unseen="ignore", category_penalty=0)
+    converted = model.fit(container(X), y.round()).to_sklearn()
+    assert set(model.tree_.feature) >= set(range(6))
+    for own in converted, pickle.loads(pickle.dumps(converted)):
+        for rows in map(container, [X, X_new]):
+            assert own.apply(rows).tolist() == model.apply(rows).tolist()
+            assert own.predict(rows).tolist() == model.predict(rows).tolist()
+    assert converted.is_categorical_.tolist() == model.is_categorical_.tolist()
+
+
+@needs_levels
+def test_scikit_learns_tools_take_a_tree_with_strings():
+    X, y = shop(0)
+    X = X[["price", "town"]].dropna()
+    model = ft.CARTRegressor(max_depth=3, category_penalty=0).fit(X, y := y[X.index])
+    converted = model.to_sklearn()
+    assert "town" in export_text(converted, feature_names=list(X))
+    found = partial_dependence(converted, X, ["town"], categorical_features=["town"], method="brute")
+    expected = [model.predict(X.assign(town=town)).mean() for town in found["grid_values"][0]]
+    assert found["average"][0] == pytest.approx(expected)
+    assert clone(converted).fit(X, y).is_categorical_.tolist() == [False, True]
+
+
+@needs_levels
+def test_of_too_many_levels_only_those_in_splits_are_needed():
+    i = np.arange(6000)
+    X = pd.DataFrame({"x": i % 2, "code": [f"c{k}" for k in np.where(i % 2, i // 2 % 4, i // 2 % 300)]})
+    for y in i % 2 * 9, i % 2 * (9 + (i // 2 % 4 == 1)):
+        model = ft.CARTRegressor().fit(X, y)
+        assert model.to_sklearn().predict(X).tolist() == y.tolist()
+    with pytest.raises(ValueError, match="column 'code' needs 300 levels, and it holds 256"):
+        ft.CARTRegressor().fit(X, i // 2 % 3).to_sklearn()
+
+
+def test_an_older_scikit_learn_is_named_as_the_reason(monkeypatch):
+    parameters = {
+        key: value
+        for key, value in DecisionTreeRegressor().get_params().items()
+        if key != "categorical_features"
+    }
+    monkeypatch.setattr(DecisionTreeRegressor, "get_params", lambda *_, **__: parameters)
+    with pytest.raises(ValueError, match=r"column 'a' holds levels, for which it needs version 1\.10"):
+        ft.CARTRegressor().fit({"a": ["u", "v"]}, [0, 1]).to_sklearn()
 
 
 def test_unfitted():

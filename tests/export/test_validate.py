@@ -37,7 +37,10 @@ def test_rates_intervals_and_gains(model, pos_label):
     table = pd.DataFrame(model.fit(X, y).validate(X_test, y_test, pos_label=pos_label))
     events, column = y_test == (pos_label or "bad"), int(pos_label == "good")
     leaves = by_leaf(model, X_test, events, 1.0, table)
-    assert " ".join(table) == "node rule n_train estimate n observed low high lift cum_share cum_capture"
+    assert " ".join(table) == (
+        "node rule n_train estimate n observed low high lift cum_share cum_capture "
+        "weight actual expected ratio"
+    )
     assert len(table) == model.get_n_leaves()
     assert table["estimate"].is_monotonic_decreasing
     by_node = table.set_index("node")
@@ -54,6 +57,18 @@ def test_rates_intervals_and_gains(model, pos_label):
     assert_allclose(table["lift"], hits / n / events.mean())
     assert_allclose(table["cum_share"], n.cumsum() / len(events))
     assert_allclose(table["cum_capture"], hits.cumsum() / events.sum())
+
+
+@pytest.mark.parametrize("scale", [1, 1e-200, 1e200])
+@pytest.mark.parametrize("model", [*CLASSIFIERS, ft.CARTRegressor(criterion="poisson", max_leaf_nodes=5)])
+def test_exposure_and_actual_against_expected(model, scale):
+    (X, y, _), (X_new, y_new, exposure) = loans(0), loans(1)
+    y, y_new, exposure = y == "bad", y_new == "bad", scale * exposure
+    table = pd.DataFrame(model.fit(X, y).validate(X_new, y_new, exposure)).set_index("node").sort_index()
+    rates = model.predict_proba(X_new)[:, 1] if hasattr(model, "classes_") else model.predict(X_new)
+    rows = pd.DataFrame({"weight": exposure, "actual": exposure * y_new, "expected": exposure * rates})
+    totals = rows.groupby(model.apply(X_new)).sum().eval("ratio = actual / expected")
+    assert_allclose(table[list(totals)], totals)
 
 
 @pytest.mark.parametrize("scale", [1, 1e-200, 1e200])
@@ -130,7 +145,7 @@ def test_a_tree_of_quantiles_is_validated_by_quantiles(quantile, weighted):
     assert_allclose(table["lift"], expected / overall)
     assert_allclose(table["cum_capture"], np.cumsum([y.sum() for y in leaves]) / (amounts @ counts))
     assert np.isin(table[["low", "high"]], amounts).all()
-    assert model.to_html(X, amounts, counts).count(">quantile<") == 2  # in training, and held out
+    assert model.to_html(X, amounts, counts).count(" quantile</button>") == 2  # in training, and held out
 
 
 @pytest.mark.parametrize(("quantile", "fewest"), [(0.5, 5), (0.9, 29), (0.05, 59)])

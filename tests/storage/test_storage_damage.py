@@ -120,6 +120,8 @@ def test_each_fault_is_named(load, name, place, value, message):
         ("gaps", [1], "gaps is"),
         ("gaps", "all", "gaps is"),
         ("target_name", 3, "target_name is 3"),
+        ("advised_prune", "<b>", "advised_prune is '<b>'"),
+        ("level_order", [{"column": 99, "codes": []}], "level_order.column is 99"),
         ("is_class_weighted", "yes", "is_class_weighted is"),
         ("cutoff", {"label": 2, "probability": 0.5}, "cutoff.label is 2"),
         ("cutoff", {"label": 0, "probability": 1.5}, "cutoff.probability is 1.5"),

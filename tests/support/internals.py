@@ -72,7 +72,7 @@ REPLACEABLE = {
     "rows listed in a pass": "fasttree._distributed.level._LISTED_ROWS",
     "sums in a pass": "fasttree._distributed.level._MAX_SUMS",
     "start a pass": "fasttree._distributed.passes.Passes._calls",
-    "most groups of outcomes": "fasttree._views.report.scores._MOST_GROUPS",
+    "most groups of outcomes": "fasttree._views.scores._MOST_GROUPS",
     "read a histogram": "fasttree._distributed.sums.PartialSums.to_bins",
 }
 

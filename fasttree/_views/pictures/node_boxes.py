@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._core.enums import Route
 from ..captions import missing_value_note, model_notes
-from ..display_options import Display, class_of_interest
+from ..display_options import Display, class_of_interest, leading_class
 from ..formatting import printable, shortened, shortened_apart
 from ..node_predictions import class_names, is_moved
 from ..node_table import impurities
@@ -43,7 +43,7 @@ class NodeBoxes:
     def __init__(self, outline: ShownTree, display: Display, longest: int | None) -> None:
         self._model = model = outline.model
         self._outline, self._display = outline, display
-        self.positive = class_of_interest(model, display.positive)
+        self.positive = leading_class(model, display.positive)
         self._names = [shortened_apart(names, longest) for names in model.view(class_names)]
         # A short name must not fit another column, even one that the picture does not show.
         self._columns = shortened_apart(list(map(printable, model.schema.features.headers or ())), longest)
@@ -68,7 +68,7 @@ class NodeBoxes:
         model = self._model
         notes = [
             self._outline.notice,
-            *model_notes(model, self.positive),
+            *model_notes(model, class_of_interest(model, self.positive)),
             f"Impurity is the {model.criterion.entry.label}."
             * (self._display.impurity and not model.classes),
             self._missing_note(),

@@ -3,27 +3,26 @@
 from dataclasses import replace
 from html import escape
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._model.model import Model
 from ..._model.row_sources import RowSource
-from ..captions import missing_value_note, model_notes
-from ..display_options import Display, class_of_interest
+from ..captions import full_growth_note, missing_value_note, model_notes
+from ..display_options import Display, class_of_interest, leading_class
 from ..formatting import printable
 from ..node_predictions import class_names
-from ..node_sums import NodeSums
-from ..pictures.colour_scales import show_count
 from ..pictures.colours import BLUE
 from ..pictures.layout import lay_out
 from ..pictures.node_boxes import NodeBoxes
 from ..pictures.pruning_curve import pruning_chart
-from ..rule_table import rules
 from ..shown_nodes import ShownTree
 from ..text import describe_items, describe_missing
 from .held_out import held_out_sections
+from .leaf_tables import drift_section, rule_section, validation_section, why_not_validated
 from .markup import Column, bar, key, note, number_column, section, table, text_column
+from .refits import check_stability, stability_section
 from .svg import chart_html, tree_svg
 
 _PICTURE_LEAVES, _PICTURE_LEVELS = 16, 4
@@ -31,6 +30,15 @@ _OPEN_DEPTH = 3
 _DEEPEST = 200  # browsers nest at most 512 elements, and a node takes two
 _MOST_COLUMNS = 20
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
+
+
+class Evidence(NamedTuple):
+    """What a report shows besides the model."""
+
+    rows: RowSource | None
+    is_labelled: bool
+    counts_cases: bool  # whether weights that are whole numbers count repeated rows
+    stability: Any
 
 
 def notebook_html(model: Model, estimator: str) -> str:
@@ -42,36 +50,38 @@ def notebook_html(model: Model, estimator: str) -> str:
     )
 
 
-def to_html(
-    model: Model,
-    kind: str,
-    estimator: str,
-    rows: RowSource | None,
-    display: Display,
-    title: str | None,
-    *,
-    cases: bool,
-) -> str:
-    """`kind` names the estimator's class, which is the default title, and `estimator` is its repr.
-
-    With `cases`, weights that are whole numbers count repeated rows.
-    """
-    title = kind if title is None else title
-    display = replace(display, positive=class_of_interest(model, display.positive))
-    held_out, summary = ([], None) if rows is None else held_out_sections(model, rows, display, cases=cases)
-    display = display if summary is None else display.with_gaps(summary.gaps)
+def to_html(model: Model, title: str, estimator: str, evidence: Evidence, asked: Display) -> str:
+    """`estimator` is the estimator's repr."""
+    rows, stability = evidence.rows, evidence.stability
+    if stability is not None:
+        check_stability(model, stability)
+    display = replace(asked, positive=class_of_interest(model, asked.positive))
     outline, curve = ShownTree(model, _DEEPEST, display.max_leaves), chart_html(pruning_chart(model), 370)
+    linked = {item.id for item in outline.items if item.id is not None}
+    if rows is None:
+        on_rows = [rule_section(model, None, display, linked)]
+    elif not evidence.is_labelled:
+        on_rows = [drift_section(model, rows, display, linked)]
+    else:
+        on_rows, summary = held_out_sections(model, rows, display)
+        asked = asked.with_gaps(summary.gaps)
+        if why_not_validated(model, display):
+            on_rows.append(rule_section(model, summary, display, linked))
+        else:
+            on_rows.append(validation_section(model, rows, summary, display, linked, evidence.counts_cases))
     body = [
         f"<h1>{escape(title)}</h1>",
         section("model", "Model", _facts(model, estimator, display.positive)),
-        section("picture", "Overview", f'<div class="scroll">{_picture(model, display)}</div>'),
-        *held_out,
+        section("picture", "Overview", f'<div class="scroll">{_picture(model, asked)}</div>'),
+        *on_rows,
+        "" if stability is None else stability_section(model, stability, linked),
         '<div class="pair">',
         section("importances", "Importances", _importances(model)),
         section("pruning", "Pruning curve", f'<div class="scroll">{curve}</div>'),
         "</div>",
-        section("tree", "Tree", _tree(outline, display)),
-        section("rules", "Rules", _rules(outline, summary, display)),
+        section(
+            "tree", "Tree", _tree(outline, replace(asked, positive=leading_class(model, asked.positive)))
+        ),
     ]
     style, script = (
         files(__package__).joinpath(name).read_text("ascii") for name in ("report.css", "report.js")
@@ -96,8 +106,9 @@ def _describe_size(model: Model) -> str:
     verb = "re-estimated" if model.history.is_reestimated else "fitted"
     return (
         f"{n_leaves:,} {'leaf' if n_leaves == 1 else 'leaves'}, depth {tree.depths.max():,}, {verb} on "
-        f"{n_rows:,} row{'s' * int(n_rows != 1)} of {tree.n_columns:,} column{'s' * (tree.n_columns != 1)}."
-    )
+        f"{n_rows:,} row{'s' * int(n_rows != 1)} of {tree.n_columns:,} column{'s' * (tree.n_columns != 1)}. "
+        f"{full_growth_note(model)}"
+    ).rstrip()
 
 
 def _facts(model: Model, estimator: str, positive: int | None) -> str:
@@ -150,7 +161,8 @@ def _tree(outline: ShownTree, display: Display) -> str:
         ]
     )
     parts = [
-        f'<p><button id="expand">Expand all</button> <button id="collapse">Collapse all</button>'
+        '<p><span class="controls"><button id="expand">Expand all</button> '
+        '<button id="collapse">Collapse all</button></span>'
         f'<span class="legend">{keys}</span></p>',
         note(outline.notice),
         note(missing_value_note(outline.model, display)),
@@ -178,35 +190,3 @@ def _tree(outline: ShownTree, display: Display) -> str:
         else:
             parts.append(f'<div class="line" id="node-{item.id}">{line}</div>')
     return "\n".join(filter(None, parts)) + "</div></details>" * depth + "</div>"
-
-
-def _rules(outline: ShownTree, summary: NodeSums | None, display: Display) -> str:
-    found = rules(outline.model, summary, display)
-    in_tree, n_rules = {item.id for item in outline.items}, len(found["node"])
-
-    def link(node: int) -> str:
-        return f'<a href="#node-{node}">{node}</a>' if node in in_tree else str(node)
-
-    def show_outputs(value: Any) -> str:
-        values = value if isinstance(value, list) else [value]
-        return "; ".join(printable(str(v)) if outline.model.classes else f"{v:.6g}" for v in values)
-
-    def column(name: str, values: Any) -> Column:
-        if name == "rule":
-            return text_column(name, values)
-        if isinstance(values[0], list) or (name == "prediction" and outline.model.classes):
-            return text_column(name, map(show_outputs, values))
-        form = {"support": "{:.2%}", "confidence": "{:.1%}", "lift": "{:.2f}"}.get(name, "{:.6g}")
-        return number_column(
-            name, values, link if name == "node" else show_count if name == "n" else form.format
-        )
-
-    listed = table([column(name, values) for name, values in found.items()], is_sortable=True)
-    remark = f"Counted on the {'training' if summary is None else 'held-out'} rows. Click a heading to sort."
-    if display.positive is not None:
-        positive = outline.model.view(class_names)[0][display.positive]
-        remark = f"Confidence and lift are those of {positive}. {remark}"
-    if n_rules < outline.n_leaves:
-        remark = f"The {n_rules:,} rules with most support, of {outline.n_leaves:,}. {remark}"
-    search = '<p><input id="filter" type="search" placeholder="Filter rules" aria-label="Filter rules"></p>'
-    return f'{note(remark)}{search}<div class="scroll tall">{listed}</div>'
