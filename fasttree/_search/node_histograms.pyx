@@ -87,8 +87,8 @@ cdef LaneRows lane_rows(
     uint8_t* tile,
 ) noexcept nogil:
     """A tile of rows in the GROUPS_AT_ONCE from `first` on: where they lie, or else gathered into `tile`."""
-    cdef const int32_t* rows = node.code_rows + start
     cdef const Codes* codes = node.codes
+    cdef const int32_t* rows = NULL if codes == NULL else node.code_rows + start
     cdef Py_ssize_t i, lane
     cdef LaneColumns columns
     if not lanes.are_scattered:
