@@ -5,7 +5,7 @@ from timeit import repeat, timeit
 
 import workloads
 from real_tables import TABLES
-from table import describe_machine, print_row, seconds
+from table import describe_machine, print_row
 
 import fasttree as ft
 
@@ -30,7 +30,11 @@ def compare(data, model):
     model.fit(X, y)
     fit = min(repeat(partial(plain.fit, X, y), number=1, repeat=7))
     refits = timeit(partial(model.stability, X, y, random_state=0), number=1)
-    return {"One fit": seconds(fit), "100 refits": seconds(refits), "In fits": f"{refits / fit:.0f}"}
+    return {
+        "One fit": f"{1000 * fit:.3g} ms",
+        "100 refits": f"{refits:.2f} s",
+        "In fits": f"{refits / fit:.0f}",
+    }
 
 
 def main():
