@@ -8,6 +8,7 @@ from measure import Run, call
 
 # The table states the versions of those that are installed.
 PACKAGES = ["numpy", "pandas", "scikit-learn", "xgboost", "xgboost-cpu", "lightgbm", "ydf", "mlpack"]
+PACKAGES += ["scikit-survival"]
 
 
 class Case(NamedTuple):

@@ -20,10 +20,14 @@ FORESTS = (
     ft.ExtraTreesClassifier,
     ft.ExtraTreesRegressor,
 )
-ESTIMATORS = TREES + FORESTS
+SURVIVAL = (ft.SurvivalTree, ft.SurvivalForest)
+ESTIMATORS = TREES + FORESTS + SURVIVAL
 TITLES = {
-    TREES: "All four trees",
-    FORESTS: "All four forests",
+    (*TREES, ft.SurvivalTree): "All the trees",
+    (*FORESTS, ft.SurvivalForest): "All the forests",
+    TREES: "The trees of classes and numbers",
+    FORESTS: "The forests of classes and numbers",
+    SURVIVAL: "Both survival models",
     ESTIMATORS: "All the estimators",
     FORESTS[::2]: "Both forests of classes",
     FORESTS[1::2]: "Both regression forests",

@@ -65,6 +65,7 @@ cdef class Criterion:
     cdef readonly bint uses_medians     # Sums cannot give the gain, so `MedianScanner` does the scans.
     cdef readonly bint needs_positive   # Each estimate must be positive, and no target may be negative.
     cdef readonly bint refuses_zero     # A target may not be 0 either.
+    cdef bint allows_any_zeros          # A side may be all zeros however small it is.
     cdef bint bound_is_exact            # The gain bound equals the gain.
     cdef double power                   # Under a deviance, the variance is mean**power. Entropy's is 1.
     cdef int measure(self, NodeSummary summary) except -1 nogil

@@ -492,10 +492,10 @@ cdef class Deviance(Criterion):
         cdef Py_ssize_t k
         cdef double gain = 0
         for k in range(TARGET, sums_width(scan.stats)):
-            if left[k] == 0 and not allows_zeros(scan.stats, k, left[ROWS], left[WEIGHT]):
+            if left[k] == 0 and not allows_zeros(scan, k, left[ROWS], left[WEIGHT]):
                 return -INFINITY
             if left[k] == whole[k] and not allows_zeros(
-                scan.stats, k, whole[ROWS] - left[ROWS], whole[WEIGHT] - left[WEIGHT]
+                scan, k, whole[ROWS] - left[ROWS], whole[WEIGHT] - left[WEIGHT]
             ):
                 return -INFINITY
             if whole[k]:
@@ -509,10 +509,12 @@ cdef class Deviance(Criterion):
         return self.deviance(target, 1, max(estimate, 1e-300))
 
 
-cdef inline bint allows_zeros(const NodeStats* stats, Py_ssize_t k, double rows, double w) noexcept nogil:
+cdef inline bint allows_zeros(Scan scan, Py_ssize_t k, double rows, double w) noexcept nogil:
     """Whether the target sum `k` may be 0 on a side of this size."""
-    cdef const int64_t* total = stats.total
-    return may_be_all_zeros(stats.n_positive[k - TARGET], rows / total[ROWS], w / total[WEIGHT])
+    cdef const int64_t* total = scan.stats.total
+    return scan.criterion.allows_any_zeros or may_be_all_zeros(
+        scan.stats.n_positive[k - TARGET], rows / total[ROWS], w / total[WEIGHT]
+    )
 
 
 cdef inline void set_deviance(
@@ -550,8 +552,9 @@ cdef inline double cached_deviance(Deviance criterion, DevianceCache* cache, dou
 cdef class Poisson(Deviance):
     """Half the Poisson deviance, for counts and rates."""
 
-    def __cinit__(self):
+    def __cinit__(self, *, bint allows_any_zeros=False, **_):
         self.degree = self.power = 1
+        self.allows_any_zeros = allows_any_zeros
 
     cdef double deviance(self, double total, double weight, double mean) noexcept nogil:
         return poisson_deviance(total, mean * weight)

@@ -8,6 +8,7 @@ from .c45 import C45Classifier
 from .cart import CARTClassifier, CARTRegressor
 from .forest import ExtraTreesClassifier, ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
 from .id3 import ID3Classifier
+from .survival import SurvivalForest, SurvivalTree
 
 _Loaded = (
     CARTClassifier
@@ -18,6 +19,8 @@ _Loaded = (
     | RandomForestRegressor
     | ExtraTreesClassifier
     | ExtraTreesRegressor
+    | SurvivalTree
+    | SurvivalForest
 )
 _ESTIMATORS = {kind.__name__: kind for kind in get_args(_Loaded)}
 

@@ -71,4 +71,6 @@ def _show(value: Any) -> str:
         return f"[{', '.join(map(_show, value))}]"
     if isinstance(value, float | np.floating):
         return f"{value:.6g}"
+    if isinstance(value, np.timedelta64) and not np.isnat(value):
+        value = value.item()  # NumPy would print a count of microseconds.
     return text if (text := str(value)).isprintable() else repr(text)

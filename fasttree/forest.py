@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._distributed import is_dask
-from ._distributed.lazy import lazy_quantiles
+from ._distributed.lazy import lazy_columns
 from ._estimator.base import is_lazy
 from ._estimator.classifier import Classifier, as_labels, by_output
 from ._estimator.many_trees import BaseForest
@@ -127,11 +127,12 @@ class BaseForestRegressor(Regressor[Forest], BaseForest):
         forest, levels = self._fitted, _read_quantiles(quantiles)
         if forest.n_outputs > 1:
             raise ValueError(f"predict_quantiles needs one output, but y had {forest.n_outputs}. Fit on one.")
-        if is_dask(X):
-            return lazy_quantiles(self._with(forest).predict_quantiles, levels, X)
         if is_lazy(X):
-            return self._map_batches(
-                forest, partial(self._with(forest).predict_quantiles, quantiles=levels), X
+            of_part = partial(self._with(forest).predict_quantiles, quantiles=levels)
+            return (
+                lazy_columns(of_part, "quantiles", levels, X)
+                if is_dask(X)
+                else self._map_batches(forest, of_part, X)
             )
         _, table, n_threads = self._open(X, forest)
         return forest.view(Distributions).quantiles(table, levels, n_threads)

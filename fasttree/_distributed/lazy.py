@@ -49,10 +49,9 @@ def _map(method: _Method, X: Any) -> Any:
     return X.map_blocks(_predict, shared, dtype=empty.dtype, meta=empty, **shape)
 
 
-def lazy_quantiles(function: Callable[..., np.ndarray], levels: np.ndarray, X: Any) -> Any:
-    """Apply `function`, which is the model's `predict_quantiles`, to each partition."""
-    method = _Method(partial(function, quantiles=levels), "quantiles", np.empty((0, len(levels))), levels)
-    return _map(method, X)
+def lazy_columns(function: Callable[[Any], np.ndarray], name: str, labels: np.ndarray, X: Any) -> Any:
+    """Apply `function`, which gives a column of numbers for each label, to each partition."""
+    return _map(_Method(function, name, np.empty((0, len(labels))), labels), X)
 
 
 def lazy_shap_values(function: Callable[[Any], Any], model: Fitted, X: Any) -> ShapValues:

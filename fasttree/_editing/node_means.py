@@ -89,7 +89,7 @@ def measure_targets(
 
 
 def _measure(model: Model, rows: LabelledRows) -> _Measured:
-    table, targets, weights, n_threads = rows
+    table, targets, weights, n_threads, _ = rows
     model.check_targets(targets, weights)
     # Targets that are all 0 get the least unit, so that they do not decide the unit of all the parts.
     unit = unit_of(targets) if targets.any() else float(np.finfo(float).smallest_subnormal)

@@ -208,7 +208,8 @@ class Estimator(BaseEstimator, Generic[M]):
             `measure`, `value` and `baseline`, after `output` if there are several. A classifier has
             `accuracy`, `balanced_accuracy` and `brier`; `auc`, `gini` and `ks` for two classes; `cost` under
             `costs`; and `precision` and `recall`. A regressor has `r2`, `rmse` and `mae`, and its criterion's
-            `poisson_deviance`, `tweedie_deviance` or `gamma_deviance`, or `pinball_loss` and `coverage`.
+            `poisson_deviance`, `tweedie_deviance` or `gamma_deviance`, or `pinball_loss` and `coverage`. A
+            survival model has `concordance` and `poisson_deviance`.
         """
         model = self._fitted
         positive = class_of_interest(model, None if pos_label is None else find_class(model, pos_label))

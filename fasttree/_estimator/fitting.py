@@ -13,6 +13,7 @@ from .._distributed.gathered_samples import fit_on_dask
 from .._forest.forest_learner import ForestLearner
 from .._forest.forest_model import Forest
 from .._growth.dataset import Dataset
+from .._growth.exposure import SurvivalDataset
 from .._input import read_groups, read_numbers
 from .._input.containers import InputTable
 from .._input.empty_rows import open_labelled
@@ -126,6 +127,7 @@ def _checked_weights(dataset: Dataset, X: Any, y: Any, sample_weight: Any) -> We
     if sample_weight is None and dataset.classes:
         return None
     target, weights = open_labelled(X, y, sample_weight, dataset.table.n_rows)
-    targets = None if dataset.classes else clear_absent_rows(read_numbers(target, None), weights)
+    has_numbers = not (dataset.classes or isinstance(dataset, SurvivalDataset))
+    targets = clear_absent_rows(read_numbers(target, None), weights) if has_numbers else None
     HugeValues.of(targets, weights).report()
     return weights

@@ -46,6 +46,7 @@ class CompactTree(NamedTuple):
     inner_impurities: np.ndarray
     gains: np.ndarray
     observed: np.ndarray
+    rows: np.ndarray = NOTHING  # a survival tree's training rows, by leaf and then by time
 
     @property
     def leaves(self) -> np.ndarray:

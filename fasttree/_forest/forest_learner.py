@@ -14,6 +14,7 @@ from .._core.thread_pool import ThreadPool
 from .._growth.builder import Builder
 from .._growth.class_weights import weigh_classes
 from .._growth.dataset import Dataset, DatasetSummary, rescaled
+from .._growth.exposure import SurvivalDataset
 from .._input import Classes
 from .._learners.cart_learners import (
     CARTClassificationLearner,
@@ -23,9 +24,12 @@ from .._learners.cart_learners import (
 )
 from .._learners.learner import Weights
 from .._learners.plan import Plan
+from .._learners.survival_learner import SurvivalLearner
 from .._model.growing import estimated, open_pool, tree_in_target_units, tree_of
+from .._model.hazards import by_leaf
 from .._pruning.cost_complexity import prune_at
 from .compact import CompactTree, compact
+from .compaction import narrowed
 from .distributions import LeafSampler
 from .forest_model import Forest, Member
 from .out_of_bag import predict_out_of_bag
@@ -161,7 +165,8 @@ class TreeGrower:
         self._plan, self._balances = learner.plan(dataset), learner.balances_samples
         self._params_for = lru_cache(1)(partial(self._plan.for_fold, n_rows))  # Most samples weigh the same.
         self.builder = Builder(dataset, self._plan.params, pool)
-        has_quantiles = not dataset.classes and dataset.n_outputs == 1
+        self._by_time = dataset.lifetimes.in_order() if isinstance(dataset, SurvivalDataset) else None
+        has_quantiles = not dataset.classes and dataset.n_outputs == 1 and self._by_time is None
         self._leaf_sampler = LeafSampler(dataset) if has_quantiles else None
 
     def grow(self, seed: int, counts: np.ndarray) -> CompactTree:
@@ -180,7 +185,12 @@ class TreeGrower:
             needed = counts * (in_pure_leaf == 0) if tree is grown else counts
             targets = self._leaf_sampler.sample(tree, needed, seed)
         is_plain = criterion.entry.is_variance and dataset.target_unit == 1
-        return compact(tree_in_target_units(tree, dataset, criterion), targets, follows_from_means=is_plain)
+        small = compact(tree_in_target_units(tree, dataset, criterion), targets, follows_from_means=is_plain)
+        if self._by_time is None:
+            return small
+        return small._replace(
+            rows=narrowed(by_leaf(tree, dataset.table, self._by_time[counts[self._by_time] > 0]))
+        )
 
 
 def tree_parameters(parameters: Mapping[str, Any]) -> dict[str, Any]:
@@ -213,3 +223,11 @@ class RandomRegressionLearner(ForestLearner):
 
 class ExtraRegressionLearner(RandomRegressionLearner):
     fixed: ClassVar = _UNPRUNED | {"splitter": "random"}
+
+
+class SurvivalForestLearner(RandomRegressionLearner):
+    tree_learner = SurvivalLearner
+
+    def __init__(self, name: str, parameters: Mapping[str, Any]) -> None:
+        check("oob_score", parameters["oob_score"], FLAG, name)
+        super().__init__(name, {**parameters, "warm_start": False})

@@ -1,7 +1,7 @@
 """Everything that a forest's `fit` learns."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +9,14 @@ import numpy as np
 from .._core.caching import cached_property
 from .._core.table import TableView
 from .._input import Schema
+from .._input.lifetimes import Lifetimes
+from .._model.censoring import kaplan_meier
+from .._model.hazards import Hazards, hazards_of
 from .._model.history import History
 from .._model.model import Fitted, Model
 from .._model.output import Output
 from .compact import CompactTree, expand
+from .compaction import narrowed
 from .forest_predictor import ForestPredictor
 from .sampling import Sampler
 
@@ -43,7 +47,22 @@ class Forest(Fitted):
     def model_of(self, position: int) -> Model:
         """One of the trees, in full."""
         tree = expand(self.members[position].tree, self.n_columns, self.output)
-        return Model(self.schema, tree, self.output, self.history)
+        output = self.output
+        if isinstance(output, Hazards):
+            output = replace(output, lifetimes=self._lifetimes_of(position, slice(None)))
+        return Model(self.schema, tree, output, self.history)
+
+    def _lifetimes_of(self, position: int, part: slice | np.ndarray) -> Lifetimes:
+        """Some of a survival tree's rows, each of which weighs as often as it was drawn."""
+        rows, draws = self.members[position].tree.rows[part], self._draws
+        lifetimes = hazards_of(self).lifetimes.take(rows)
+        return replace(lifetimes, weights=draws[position][part].astype(float)) if draws else lifetimes
+
+    @cached_property
+    def _draws(self) -> list[np.ndarray]:
+        """How often each survival tree's `rows` were drawn. Without a bootstrap the list is empty."""
+        drawn = (member for member in self.members if member.sampler.n_drawn is not None)
+        return [narrowed(sampler.counts(seed)[tree.rows]) for tree, seed, sampler in drawn]
 
     def models(self) -> Iterator[Model]:
         return map(self.model_of, range(len(self.members)))
@@ -75,6 +94,18 @@ class Forest(Fitted):
         sums = self.predictor.sums(table, n_threads)
         sums /= len(self.members)
         return sums
+
+    def survival(self, table: TableView, times: np.ndarray, n_threads: int) -> np.ndarray:
+        """Rows x the ascending times of the mean of the trees' curves, which are found as they are needed."""
+        sums, first_leaf = np.zeros((table.n_rows, len(times))), 0
+        for position, leaves in enumerate(self.predictor.leaves(table, n_threads).T):
+            n_rows = self.members[position].tree.n_rows.astype(np.intp)
+            reached, inverse = np.unique(leaves - first_leaf, return_inverse=True)
+            sizes, stops = n_rows[reached], n_rows[reached].cumsum()
+            part = np.arange(stops[-1]) + (n_rows.cumsum()[reached] - stops).repeat(sizes)
+            sums += kaplan_meier(self._lifetimes_of(position, part), stops - sizes, stops, times)[0][inverse]
+            first_leaf += len(n_rows)
+        return sums / len(self.members)
 
     def leaf_ids(self, table: TableView, n_threads: int) -> np.ndarray:
         """Rows x trees of the ids that the rows' leaves have in their own trees."""

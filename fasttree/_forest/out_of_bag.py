@@ -10,6 +10,7 @@ from .._core.messages import warn
 from .._core.table import TableView
 from .._core.thread_pool import ThreadPool
 from .._growth.dataset import rescaled
+from .._model.hazards import Hazards, concordance
 from .._tables import Columns
 from .forest_model import Forest, OutOfBag
 from .permutation import rises_in_loss
@@ -23,7 +24,7 @@ def predict_out_of_bag(
     metric: Callable[..., Any] | None,
     pool: ThreadPool,
 ) -> OutOfBag:
-    """Without a `metric`, the score is the weighted accuracy or R squared."""
+    """Without a `metric`, the score is the weighted accuracy, R squared or concordance."""
     sums, n_trees = np.zeros((table.n_rows, forest.n_classes or forest.n_outputs)), np.zeros(table.n_rows)
     for position, member in enumerate(forest.members):
         rows = member.sampler.out_of_bag(member.seed)
@@ -44,6 +45,8 @@ def predict_out_of_bag(
         known, predicted = known - forest.probabilities.first_labels, forest.probabilities.decide(predicted)
     if metric is not None:
         score = metric(*(cells[:, 0] if forest.n_outputs == 1 else cells for cells in (known, predicted)))
+    elif isinstance(forest.output, Hazards):
+        score = concordance(forest.output.lifetimes.take(is_scored), predicted[:, 0])
     elif forest.classes:
         score = np.average((known == predicted).all(axis=1), weights=weights)
     else:

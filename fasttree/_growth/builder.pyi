@@ -11,7 +11,9 @@ from .params import TreeParams
 _Arrays = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 class Builder:
-    def __init__(self, dataset: Dataset, params: TreeParams, pool: ThreadPool) -> None: ...
+    def __init__(
+        self, dataset: Dataset, params: TreeParams, pool: ThreadPool, like: Builder | None = None
+    ) -> None: ...
     def gaps(self) -> frozenset[int]: ...
     def grow(
         self,

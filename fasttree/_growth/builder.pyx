@@ -45,18 +45,22 @@ cdef class Builder:
     cdef const double[::1] weights  # by the table's row; None if nodes need none
     cdef double rows_per_weight     # turns a leaf's weight into rows of progress
 
-    def __cinit__(self, dataset, params, ThreadPool pool not None):
+    def __cinit__(self, dataset, params, ThreadPool pool not None, Builder like=None):
+        """A builder `like` this one, whose dataset has the same table and rows, lends its columns."""
         cdef Py_ssize_t j, n_rows = len(dataset.rows), n_classes = dataset.n_classes
         self.table, self.pool, self.rows_per_weight = dataset.table, pool, n_rows / dataset.total_weight
         max_count = n_rows if dataset.weights is None and params.class_factor is None else 0
         self.criterion = params.criterion.compile(
-            max_count=max_count, n_outputs=dataset.n_outputs, negligible=params.negligible
+            max_count=max_count, n_outputs=dataset.n_outputs, negligible=params.negligible,
+            allows_any_zeros=params.allows_any_zeros,
         )
         cdef Context context = self.context_for(params)
         by_class = weights_by_class(dataset) if may_weigh_by_class(context) else None
         self.targets = Targets(dataset.target, n_classes, by_class, params.class_factor)
         self.rows, self.weights = dataset.rows, dataset.weights if by_class is None else None
-        if may_share_columns(context, self.targets):
+        if like is not None:
+            self.shared, self.presorted = like.shared, like.presorted
+        elif may_share_columns(context, self.targets):
             count_use(context, SHARE_COLUMNS)
             self.shared = SharedColumns(
                 self.table, pool, params.n_levels, may_widen_columns(context), context.instruction_set

@@ -101,6 +101,15 @@ class Dataset(DatasetSummary):
         weights = None if is_plain else np.bincount(self.rows, self.weights_of(self.rows), self.table.n_rows)
         return weigh_levels(self.table, column, self.schema.n_levels[column], weights)
 
+    @property
+    def strata(self) -> np.ndarray | None:
+        """Each of the table's rows' group, if folds should have the groups in equal shares."""
+        return self.target[:, 0] if len(self.classes) == 1 else None
+
+    def for_fold(self, train: np.ndarray) -> "Dataset":
+        """The dataset as a fold sees it, if its targets or weights are learnt from the training rows."""
+        return self
+
     def part(self, shares: np.ndarray) -> "Dataset":
         """A dataset in which each row's weight is multiplied by its share. `training_rows` stays the same."""
         part = copy(self)

@@ -63,6 +63,7 @@ class TreeParams:
     positive_gain: bool = False  # Whether splits that gain nothing are forbidden.
     stop_loss: float = 0.0  # A node with less loss than this is a leaf,
     stop_errors: float = 0.0  # and so is one with less weight than this outside its heaviest class.
+    allows_any_zeros: bool = False  # Under Poisson, whether even a small side may be all zeros.
     category_penalty: float = 0.0
     class_factor: np.ndarray | None = None  # multiplies each class's weight when splits are chosen
     direction: np.ndarray | None = None  # int8 for each column: its monotonic constraint

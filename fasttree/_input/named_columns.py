@@ -16,6 +16,14 @@ from .streams import Stream, is_stream, open_stream
 ARGUMENTS = "y", "sample_weight", "groups"  # in the order in which the functions here take them
 
 
+class ColumnNames(tuple[str, ...]):
+    """The names of several columns that make up one argument. A plain tuple of strings would be labels."""
+
+
+def _names_in(value: Any) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else value if isinstance(value, ColumnNames) else ()
+
+
 class Selection(NamedTuple):
     """The columns that a fitted model reads. `owner` names the estimator in messages."""
 
@@ -33,7 +41,7 @@ def resolved(
     """
     if is_stream(X):
         return _collected(open_stream(X), others, selection, report)
-    if not any(isinstance(value, str) for value in others):
+    if not any(map(_names_in, others)):
         return X, *others
     X = to_native(X, pass_through=True)
     if dependencies.is_pandas_dataframe(X) or dependencies.is_dask_dataframe(X):
@@ -52,7 +60,7 @@ def resolved(
             row_without=lambda j: table.row_without(positions[j]),
         )
 
-    return view(features), *(view([value]) if isinstance(value, str) else value for value in others)
+    return view(features), *(view(_names_in(value)) if _names_in(value) else value for value in others)
 
 
 def whole(X: Any) -> Any:
@@ -76,7 +84,9 @@ def selected(stream: Stream, others: Sequence[Any], selection: Selection) -> dic
 def named_subjects(others: Sequence[Any]) -> dict[str, str]:
     """Each column that is named, with the argument that names it."""
     return {
-        value: argument for argument, value in zip(ARGUMENTS, others, strict=False) if isinstance(value, str)
+        name: argument
+        for argument, value in zip(ARGUMENTS, others, strict=False)
+        for name in _names_in(value)
     }
 
 
@@ -99,7 +109,12 @@ def _from_indexed(frame: Any, others: Sequence[Any], selection: Selection | None
     label_of = {str(label): label for label in frame.columns}
     features = set(_features([str(label) for label in frame.columns], others, selection))
     X = frame.drop(columns=[label for name, label in label_of.items() if name not in features])
-    return X, *(frame[label_of[value]] if isinstance(value, str) else value for value in others)
+
+    def take(value: Any) -> Any:
+        labels = [label_of[name] for name in _names_in(value)]
+        return frame[labels[0] if isinstance(value, str) else labels] if labels else value
+
+    return X, *map(take, others)
 
 
 def _collected(
@@ -119,10 +134,8 @@ def _collected(
     else:
         X = selection.schema.table_of(n_rows, {j: columns[name] for j, name in name_at.items() if n_rows})
     open_features(X)
-    return X, *(
-        _table_of(n_rows, [value], {value: columns[value].widened()}) if isinstance(value, str) else value
-        for value in others
-    )
+    named = {name: columns[name].widened() for name in named_subjects(others)}
+    return X, *(_table_of(n_rows, _names_in(value), named) if _names_in(value) else value for value in others)
 
 
 def _table_of(n_rows: int, names: Sequence[str], columns: dict[str, TypedColumn]) -> InputTable:

@@ -69,7 +69,7 @@ def open_target(y: Any, n_rows: int | None) -> InputTable:
     if isinstance(y, np.ndarray) and y.dtype.names:
         raise ValueError(
             f"y is a structured array, with the fields {list(y.dtype.names)}. If they are an event and its "
-            "time, fasttree has no survival estimator. If they are separate outputs, give a 2-D array or a "
+            "time, use SurvivalTree or SurvivalForest. If they are separate outputs, give a 2-D array or a "
             "dataframe."
         )
     table = open_table(y, "y", vectors=True)

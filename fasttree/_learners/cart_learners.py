@@ -29,7 +29,7 @@ from .learner import Folding, Learner, Weights, first_true
 from .options import CARTClassificationOptions, CARTOptions, CARTRegressionOptions
 from .plan import Plan, SizeLimits
 
-_LOSS_DEFAULTS = {"power": 1.5, "quantile": 0.5}
+LOSS_DEFAULTS = {"power": 1.5, "quantile": 0.5}
 _MOST_SEARCHED_LEAVES = 4096  # Pruning to each size takes time and memory that grow with the square of this.
 
 
@@ -223,7 +223,7 @@ class CARTRegressionLearner(CARTLearner):
         for name, entry in CRITERIA.items():
             if name == criterion or (parameter := entry.parameter) is None:
                 continue
-            if (value := getattr(self.options, parameter)) != _LOSS_DEFAULTS[parameter]:
+            if (value := getattr(self.options, parameter)) != LOSS_DEFAULTS[parameter]:
                 raise ValueError(
                     f"{parameter}={value} has no effect with criterion={criterion!r}. "
                     f"Set criterion={name!r}, or leave {parameter} out."

@@ -44,6 +44,10 @@ class MemoryGrower(Grower):
             self._presorted = Builder(self._dataset, plan.params, self._pool)
         return self._presorted
 
+    def _fold_builder(self, plan: Plan, dataset: Dataset) -> Builder:
+        builder = self._builder(plan)
+        return builder if dataset is self._dataset else Builder(dataset, plan.params, self._pool, builder)
+
     def root(self, plan: Plan) -> Tree:
         return grow(self._builder(plan), self._dataset, replace(plan.params, max_depth=0))
 
@@ -60,10 +64,12 @@ class MemoryGrower(Grower):
         return InMemoryFolds(self._dataset, self._folds, partial(self._fold_tree, plan), self._pool.size)
 
     def _fold_tree(self, plan: Plan, rows: np.ndarray) -> Tree:
-        dataset = self._dataset
+        dataset = self._dataset.for_fold(rows)
         split_weight = dataset.split_weight(rows, plan.params.class_factor)
         params = plan.for_fold(len(rows), split_weight, dataset.weight_of(rows))
-        return grow(self._builder(plan), dataset, params, dataset.mask_of(rows), for_scoring=True)
+        return grow(
+            self._fold_builder(plan, dataset), dataset, params, dataset.mask_of(rows), for_scoring=True
+        )
 
     def prune_with_raising(self, tree: Tree, confidence: float) -> Tree:
         return prune_with_raising(tree, self._dataset, confidence, self._pool)

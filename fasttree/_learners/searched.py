@@ -44,10 +44,8 @@ class SearchedGrower(MemoryGrower):
 
     def _search(self, plan: Plan, rows: np.ndarray | None, *, with_prunings: bool = False) -> _Searched:
         """Search on some rows, or with None on all."""
-        dataset = self._dataset
-        params = plan.params
-        keep = self._dataset.mask_of(rows)
-        builder = self._builder(plan)
+        dataset = self._dataset if rows is None else self._dataset.for_fold(rows)
+        params, keep, builder = plan.params, dataset.mask_of(rows), self._fold_builder(plan, dataset)
         if rows is not None:
             params = plan.limited(len(rows), dataset.split_weight(rows, params.class_factor))
         search = builder.local_search(params, keep, risk=plan.history.risk, **plan.output.objective)
@@ -57,12 +55,12 @@ class SearchedGrower(MemoryGrower):
 
     def cross_validate(self, plan: Plan, rule: SizeRule, *, shrink: bool) -> Model:
         dataset = self._dataset
-        folds = [(self._search(plan, train, with_prunings=True), test) for train, test in self._folds]
+        folds = [(self._search(plan, rows[0], with_prunings=True), rows) for rows in self._folds]
         n_sizes = max(len(fold.prunings) for fold, _ in folds)
         held_out, trained = [], np.zeros(n_sizes)
-        for fold, test in folds:
+        for fold, rows in folds:
             by_size = partial(fold.totals, n_sizes=n_sizes)
-            held_out.append(HeldOut.of(fold.model, by_size, HeldOutRows.of(dataset, test)))
+            held_out.append(HeldOut.of(fold.model, by_size, HeldOutRows.of_fold(dataset, rows)))
             model = replace(fold.model, tree=with_moderate_weights(fold.model.tree))
             trained += by_size(training_losses(model)) / model.tree.nodes["weight"][0]
         loss, error, row = choose_row(HeldOut.total(held_out), dataset.n_rows, rule)
@@ -72,7 +70,7 @@ class SearchedGrower(MemoryGrower):
         )
         if not shrink:
             return model
-        trees = ((fold.pruned(row + 1), test) for fold, test in folds)
+        trees = ((fold.pruned(row + 1), rows) for fold, rows in folds)
         return model.with_shrinkage(choose_shrinkage(model, dataset, trees))
 
 

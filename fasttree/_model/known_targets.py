@@ -8,7 +8,9 @@ import numpy as np
 from .._input import read_known_labels, read_numbers
 from .._input.empty_rows import open_labelled
 from .._input.indexes import check_indexes
+from .._input.lifetimes import read_lifetimes
 from .._input.targets import clear_absent_rows, read_weights
+from .hazards import Hazards
 from .model import Fitted
 
 
@@ -31,6 +33,8 @@ def read_like_training(
         weights = read_weights(sample_weight, n_rows)
         return np.zeros((n_rows, 1), np.int32), np.ones(n_rows) if weights is None else weights
     y, weights = open_labelled(X, y, sample_weight, n_rows)
+    if isinstance(model.output, Hazards):
+        return model.output.as_rates(read_lifetimes(y, weights))
     if model.classes:
         targets = read_known_labels(y, n_rows, model.classes)
         targets += (targets >= 0) * model.probabilities.first_labels

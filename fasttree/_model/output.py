@@ -69,6 +69,10 @@ class Output(ABC):
         counts = tree.counts
         return tree.totals(counts["node"], counts["weight"] * self.class_factor[counts["label"]])
 
+    def row_weights(self, tree: Tree) -> np.ndarray:
+        """The weight of each node's rows, which a survival tree's own weights multiply by their exposure."""
+        return tree.nodes["weight"]
+
     def training_losses(self, tree: Tree, risk: Risk) -> np.ndarray:
         """The total, over each node's own rows, of the loss that cross-validation measures."""
         return tree.nodes["weight"] * tree.nodes["impurity"]

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._core.table import TableView
 from .._growth.dataset import unit_of
+from .._input.lifetimes import Lifetimes
 from .model import Fitted
 from .tree import Tree
 
@@ -22,6 +23,7 @@ class LabelledRows(NamedTuple):
     targets: np.ndarray
     weights: np.ndarray
     n_threads: int = 1
+    lifetimes: Lifetimes | None = None  # for a survival model
 
     def reduce(self, summarize: Callable[["LabelledRows"], Sums], merge: Callable[..., Sums]) -> Sums:
         return summarize(self)

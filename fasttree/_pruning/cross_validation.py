@@ -30,14 +30,14 @@ class KeptFold(NamedTuple):
 
     tree: Tree
     alphas: np.ndarray
-    test: np.ndarray
+    fold: Fold
 
     @classmethod
-    def of(cls, tree: Tree, alphas: np.ndarray, dataset: Dataset, test: np.ndarray) -> "KeptFold":
+    def of(cls, tree: Tree, alphas: np.ndarray, dataset: Dataset, fold: Fold) -> "KeptFold":
         """To save memory, leave out the subtrees that no held-out row enters."""
-        ends = tree.predictor.descend(dataset.table, 1, False, test.astype(np.int32))
+        ends = tree.predictor.descend(dataset.table, 1, False, fold[1].astype(np.int32))
         reached = tree.summed(np.bincount(ends, minlength=len(tree)).astype(float)) > 0
-        return cls(cut(tree, ~reached), alphas[np.append(True, reached[tree.parents[1:]])], test)
+        return cls(cut(tree, ~reached), alphas[np.append(True, reached[tree.parents[1:]])], fold)
 
 
 class HeldOut(NamedTuple):
@@ -79,7 +79,7 @@ Score = tuple[HeldOut, KeptFold | None]  # A fold is kept if it is needed to cho
 def _scores(
     folds: Iterable[Fold],
     grow_on: Callable[[np.ndarray], Tree],
-    score: Callable[[Tree, np.ndarray], Score],
+    score: Callable[[Tree, Fold], Score],
     n_threads: int,
 ) -> Iterator[Score]:
     """Each fold's score, in order, so that the sums do not depend on the threads.
@@ -88,13 +88,13 @@ def _scores(
     every four threads that grow the next fold, one scores an earlier fold, whose tree is held meanwhile.
     """
     if n_threads == 1:
-        yield from (score(grow_on(train), test) for train, test in folds)
+        yield from (score(grow_on(fold[0]), fold) for fold in folds)
         return
     n_scorers = math.ceil(n_threads / 4)
     pending: deque[Future[Score]] = deque()
     with CheckedExecutor(n_scorers, "fasttree") as scorers:
-        for train, test in folds:
-            pending.append(scorers.submit(score, grow_on(train), test))
+        for fold in folds:
+            pending.append(scorers.submit(score, grow_on(fold[0]), fold))
             if len(pending) > n_scorers:
                 yield pending.popleft().result()
         yield from (future.result() for future in pending)
@@ -185,11 +185,11 @@ class InMemoryFolds:
     def score(self, model: Model, alphas: np.ndarray, keep: bool = False) -> HeldOut:
         dataset = self._dataset
 
-        def score(tree: Tree, test: np.ndarray) -> Score:
+        def score(tree: Tree, rows: Fold) -> Score:
             fold = replace(model, tree=tree)
             path = PruningPath(fold)
-            kept = KeptFold.of(tree, path.alphas, dataset, test) if keep else None
-            return fold_scorer(fold, path, alphas)(HeldOutRows.of(dataset, test)), kept
+            kept = KeptFold.of(tree, path.alphas, dataset, rows) if keep else None
+            return fold_scorer(fold, path, alphas)(HeldOutRows.of_fold(dataset, rows)), kept
 
         held_out, kept = zip(*_scores(self._folds, self._grow_on, score, self._n_threads), strict=True)
         if keep:
@@ -198,9 +198,9 @@ class InMemoryFolds:
 
     def choose_shrinkage(self, model: Model, alpha: float) -> float:
         if self._kept:
-            pruned = ((cut(tree, ended(alphas, alpha)), test) for tree, alphas, test in self._kept)
+            pruned = ((cut(tree, ended(alphas, alpha)), fold) for tree, alphas, fold in self._kept)
         else:
-            pruned = ((prune_fold(model, self._grow_on(train), alpha), test) for train, test in self._folds)
+            pruned = ((prune_fold(model, self._grow_on(fold[0]), alpha), fold) for fold in self._folds)
         return choose_shrinkage(model, self._dataset, pruned)
 
 

@@ -65,9 +65,10 @@ def _random_folds(cv: Real, dataset: Dataset, groups: Any, random_state: Any) ->
             raise ValueError("groups puts every row in one group. Cross-validation needs at least two.")
     if len(rows) < 2:
         return []
-    labels = dataset.target[rows, 0] if len(dataset.classes) == 1 else np.zeros(len(rows), np.int32)
+    strata = dataset.strata
+    labels = np.zeros(len(rows), np.int32) if strata is None else strata[rows]
     if isinstance(cv, Integral):
-        return _shuffled_folds(int(cv), rows, labels, groups, len(dataset.classes) == 1, random_state)
+        return _shuffled_folds(int(cv), rows, labels, groups, strata is not None, random_state)
     held_out = _hold_out(float(cv), labels, groups, check_random_state(random_state))
     return [(rows[~held_out], rows[held_out])]
 

@@ -11,6 +11,7 @@ from .._model.model import Model
 from .._model.output import Nodes, Risk
 from .._model.probabilities import Probabilities
 from .._model.walk import Walk
+from .folds import Fold
 
 # The columns of `Walk.node_losses`, and the degree of each in the weights.
 LOSS, ENDED_EARLY, BY_SQUARED_WEIGHT, SQUARES, PAIRED_SQUARES = range(5)
@@ -28,6 +29,10 @@ class HeldOutRows(NamedTuple):
     @classmethod
     def of(cls, dataset: Dataset, positions: np.ndarray) -> "HeldOutRows":
         return cls(dataset.table, positions, dataset.target[positions], dataset.weights_of(positions))
+
+    @classmethod
+    def of_fold(cls, dataset: Dataset, fold: Fold) -> "HeldOutRows":
+        return cls.of(dataset.for_fold(fold[0]), fold[1])
 
 
 def risks(model: Model) -> np.ndarray:

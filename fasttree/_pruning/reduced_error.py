@@ -35,7 +35,7 @@ class _NodeLosses(NamedTuple):
 
 
 def _node_losses(model: Model, risk: Risk, given: LabelledRows) -> _NodeLosses:
-    table, targets, weights, _ = given
+    table, targets, weights, *_ = given
     model.criterion.check_targets(targets, weights)
     HugeValues.of(None if model.classes else targets, weights).report()
     # A label that the model never saw is equally wrong at every node, so its rows are left out.

@@ -8,6 +8,7 @@ from .._growth.dataset import Dataset
 from .._model.model import Model
 from .._model.tree import Tree
 from .._model.walk import total_loss
+from .folds import Fold
 from .losses import HeldOutRows
 
 
@@ -17,9 +18,9 @@ def _candidates(model: Model) -> list[float]:
     return [0.0, *(2.0**power for power in range(n_powers))]
 
 
-def choose_shrinkage(model: Model, dataset: Dataset, folds: Iterable[tuple[Tree, np.ndarray]]) -> float:
-    """Each fold is a tree at its final size, in the dataset's units, with the rows held out from it."""
-    losses = (shrinkage_losses(model, tree, HeldOutRows.of(dataset, test)) for tree, test in folds)
+def choose_shrinkage(model: Model, dataset: Dataset, folds: Iterable[tuple[Tree, Fold]]) -> float:
+    """Each fold comes with its tree at its final size, in the dataset's units."""
+    losses = (shrinkage_losses(model, tree, HeldOutRows.of_fold(dataset, fold)) for tree, fold in folds)
     return best_shrinkage(model, losses)
 
 

@@ -20,6 +20,7 @@ class Capabilities(NamedTuple):
     counts_cases: bool = False
     tie_tolerance: float = TIE_TOLERANCE
     is_forest: bool = False
+    is_survival: bool = False
 
 
 _IMPURITIES, _LOSSES = criterion_names(for_classes=True), criterion_names(for_classes=False)
@@ -47,5 +48,7 @@ _ALL = (
         Capabilities(name, _LOSSES, range(1), is_forest=True)
         for name in ("RandomForestRegressor", "ExtraTreesRegressor")
     ),
+    Capabilities("SurvivalTree", ("poisson",), range(1), shrinks=True, is_survival=True),
+    Capabilities("SurvivalForest", ("poisson",), range(1), is_forest=True, is_survival=True),
 )
 ESTIMATORS = {estimator.name: estimator for estimator in _ALL}

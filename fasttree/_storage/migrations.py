@@ -23,7 +23,9 @@ def _from_1_to_2(document: Any) -> Any:
 
 def _from_2_to_3(document: Any) -> Any:
     """The model gets new keys, for what earlier releases did not record."""
-    added: dict[str, Any] = dict.fromkeys(("class_totals", "means", "unconstrained", "advised_prune"))
+    added: dict[str, Any] = dict.fromkeys(
+        ("class_totals", "means", "unconstrained", "advised_prune", "lifetimes")
+    )
     added["level_order"] = []
     return _changed(document, ("model",), lambda model: model | added, dict)
 

@@ -31,7 +31,7 @@ _MODEL_KEYS = (
     *("schema", "classes", "criterion", "criterion_parameter", "max_features", "laplace", "risk", "prior"),
     *("costs", "class_factor", "ccp_alpha", "shrinkage", "cross_validation", "edits", "values"),
     *("means", "unconstrained", "gaps", "target_name", "is_class_weighted", "cutoff", "class_totals"),
-    *("level_order", "advised_prune"),
+    *("level_order", "advised_prune", "lifetimes"),
     *_STRUCT_ARRAYS,
 )
 
@@ -69,7 +69,7 @@ def load_model(state: Any, estimator: Capabilities) -> Model | Forest:
     state = read_object(state, "model", _MODEL_KEYS)
     schema, classes = load_schema(state["schema"]), load_outputs(state["classes"], estimator)
     tree = _load_tree(state, schema, classes, estimator)
-    output = load_output(state, tree, classes, estimator)
+    output = load_output(state, tree, classes, estimator, int(tree.nodes["n_rows"][tree.is_leaf].sum()))
     tree = load_observed(state, tree, output.criterion)
     return Model(schema, tree, output, load_history(state, schema, tree, estimator))
 

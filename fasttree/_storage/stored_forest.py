@@ -21,7 +21,7 @@ from .stored_schema import dump_schema, load_schema
 from .typed_values import damaged, is_int, read_column, read_fields, read_object, require
 
 # The names are spelled out so that no change to `CompactTree` can change the format unnoticed.
-_WHOLE = "flags", "features", "n_levels", "levels", "n_rows", "n_counts", "n_targets", "labels"
+_WHOLE = "flags", "features", "n_levels", "levels", "n_rows", "n_counts", "n_targets", "labels", "rows"
 _REAL = (
     *("thresholds", "values", "weights", "impurities", "targets", "label_weights"),
     *("inner_values", "inner_impurities", "gains", "observed"),
@@ -29,7 +29,7 @@ _REAL = (
 _KEYS = (
     *("schema", "classes", "criterion", "criterion_parameter", "max_features", "laplace", "risk", "prior"),
     *("costs", "class_factor", "ccp_alpha", "shrinkage", "cross_validation", "edits", "gaps", "target_name"),
-    *("is_class_weighted", "cutoff", "class_totals", "level_order", "advised_prune"),
+    *("is_class_weighted", "cutoff", "class_totals", "level_order", "advised_prune", "lifetimes"),
     *("n_outputs", "seeds", "samplers", "oob_score", "lengths", "arrays"),
 )
 _NOTHING = np.empty(0, np.uint8)
@@ -79,10 +79,16 @@ def load_forest(state: Any, estimator: Capabilities) -> Forest:
     for tree in trees:
         full = _checked(tree, schema, classes, n_outputs, estimator)
     samplers = _load_samplers(state["samplers"], arrays["row_weights"], len(trees))
+    for tree, sampler in zip(trees, samplers, strict=True):
+        n_listed = tree.n_rows.sum() * estimator.is_survival
+        if len(tree.rows) != n_listed or (
+            n_listed and not (tree.rows.max() < sampler.n_rows and sampler is samplers[0])
+        ):
+            raise damaged("rows must list the training rows of each leaf of a survival tree, and no others")
     return Forest(
         schema,
         tuple(map(Member, trees, seeds.tolist(), samplers)),
-        load_output(state, full, classes, estimator),
+        load_output(state, full, classes, estimator, samplers[0].n_rows),
         load_history(state, schema, full, estimator),
         _load_out_of_bag(state, arrays["oob_estimates"], samplers[0].n_rows, full.n_classes or n_outputs),
     )

@@ -6,11 +6,13 @@ import numpy as np
 
 from .._growth.criteria import CRITERIA, Criterion
 from .._input import Classes
+from .._model.hazards import Hazards
 from .._model.output import Numbers, Output
 from .._model.probabilities import Cutoff, Probabilities
 from .._model.tree import Tree
 from .estimators import Capabilities
 from .stored_classes import dump_classes, load_classes
+from .stored_lifetimes import dump_lifetimes, load_lifetimes
 from .typed_values import damaged, is_int, read_choice, read_column, read_fields, require
 
 
@@ -21,6 +23,7 @@ def dump_output(output: Output) -> dict[str, Any]:
         "criterion_parameter": output.criterion.parameter,
         "class_factor": output.class_factor,
         "shrinkage": output.shrinkage,
+        "lifetimes": dump_lifetimes(output.lifetimes) if isinstance(output, Hazards) else None,
     }
     if not isinstance(output, Probabilities):
         return state | {"laplace": False, "prior": None, "costs": None, "cutoff": None}
@@ -40,8 +43,9 @@ def load_outputs(outputs: Any, estimator: Capabilities) -> tuple[Classes, ...]:
 
 
 def load_output(
-    state: dict[str, Any], tree: Tree, classes: tuple[Classes, ...], estimator: Capabilities
+    state: dict[str, Any], tree: Tree, classes: tuple[Classes, ...], estimator: Capabilities, n_rows: int
 ) -> Output:
+    """A survival model must have the lifetimes of `n_rows` rows."""
     criterion = _load_criterion(state, estimator)
     shrinkage = _load_shrinkage(state["shrinkage"], tree, estimator)
     n_weighted = tree.n_classes if estimator.weighs_classes and len(classes) == 1 else 0
@@ -57,6 +61,11 @@ def load_output(
         laplace=read_choice(state, "laplace", (False, True) if estimator.smooths else (False,)),
         tie_tolerance=estimator.tie_tolerance,
     )
+    if estimator.is_survival:
+        require(tree.values.shape[1] == 1, "the number of outputs", tree.values.shape[1], "1")
+        lifetimes = load_lifetimes(state["lifetimes"], n_rows)
+        return Hazards(criterion=criterion, n_outputs=1, shrinkage=shrinkage, lifetimes=lifetimes)
+    require(state["lifetimes"] is None, "lifetimes", state["lifetimes"], "null for this model")
     if classes:
         return output
     return Numbers(criterion=criterion, n_outputs=tree.values.shape[1], shrinkage=shrinkage)

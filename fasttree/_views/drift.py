@@ -42,7 +42,9 @@ def _training_weights(model: Model) -> np.ndarray:
     """The weight, in any unit and without `class_weight`, of the training rows that end at each node."""
     tree, totals = model.tree, model.history.class_totals
     if not model.classes or (model.history.is_class_weighted and totals is None):
-        return tree.nodes["n_rows" if model.classes else "weight"] * tree.is_leaf * 1.0
+        return (
+            (tree.nodes["n_rows"] if model.classes else model.output.row_weights(tree)) * tree.is_leaf * 1.0
+        )
     labels, weights = tree.counts["label"], tree.counts["weight"] / tree.nodes["weight"][0]
     if totals is not None:
         weights *= np.nan_to_num(ratio(totals / totals.max(), np.bincount(labels, weights, len(totals))))[

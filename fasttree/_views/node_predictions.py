@@ -8,6 +8,7 @@ import numpy as np
 
 from .._model.model import Fitted, Model
 from .formatting import printable
+from .survival_figures import describe_survival, is_survival
 
 _LISTED_CLASSES = 10
 
@@ -44,6 +45,9 @@ def describe_predictions(model: Model, nodes: np.ndarray, positive: int | None) 
 
     They are those of the likeliest classes, or else that of the class `positive` alone.
     """
+    if is_survival(model):
+        hazards = model.estimates(nodes)[:, 0].tolist()
+        return list(map("hazard {:.4g}, {}".format, hazards, describe_survival(model, nodes)))
     if not model.classes:
         outputs = [[f"{value:.10g}" for value in values] for values in model.estimates(nodes).T.tolist()]
         return list(map(", ".join, zip(*outputs, strict=True)))

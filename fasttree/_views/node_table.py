@@ -11,6 +11,7 @@ from .display_options import Display
 from .formatting import column_names
 from .node_predictions import moved_column, predictions_at
 from .reachable_values import ReachableValues
+from .survival_figures import survival_columns
 from .wording import Wording
 
 
@@ -29,6 +30,7 @@ def nodes(model: Model, display: Display) -> Columns:
         impurity=impurity,
         gain=gain,
         prediction=predictions_at(model, everything),
+        **survival_columns(model, everything),
         **moved_column(model, everything),
         **_class_counts(model),
     )

@@ -1,6 +1,7 @@
 """The tree's rules in words, and as a table with a row for each leaf."""
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from .formatting import printable
 from .leaf_counts import recount, training_counts
 from .node_predictions import moved_column, predictions_at
 from .node_sums import NodeSums, as_listed
+from .survival_figures import is_survival, survival_columns
 from .wording import Wording
 
 
@@ -25,6 +27,8 @@ def rules(model: Model, seen: NodeSums | None, display: Display) -> Columns:
     model, display = as_listed(model, limit), display if seen is None else display.with_gaps(seen.gaps)
     columns, divided = training_counts(model, positive) if seen is None else recount(model, seen, positive)
     leaves = np.flatnonzero(model.tree.is_leaf)
+    if is_survival(model):
+        columns = _survival_counts(model, leaves, columns["n"], seen)
     if limit is not None and limit < len(leaves):
         kept = np.sort(np.argsort(-columns["support"], kind="stable")[:limit])
         leaves, columns = leaves[kept], {name: values[kept] for name, values in columns.items()}
@@ -35,6 +39,16 @@ def rules(model: Model, seen: NodeSums | None, display: Display) -> Columns:
         **{name: values if values.ndim == 1 else values.tolist() for name, values in columns.items()},
         **moved_column(model, leaves),
     )
+
+
+def _survival_counts(
+    model: Model, leaves: np.ndarray, n_rows: np.ndarray, seen: Any
+) -> dict[str, np.ndarray]:
+    """The median is a prediction, so it stays the model's. Other rows' mean is their events per exposure."""
+    columns = {"n": n_rows, "support": n_rows / n_rows.sum(), **survival_columns(model, leaves)}
+    if seen is not None:
+        columns["events"] = (seen.sums.weight * seen.sums.means[:, 0] * seen.unit)[leaves].round(9)
+    return columns
 
 
 def describe_ends(model: Model, nodes: np.ndarray, divided: np.ndarray, display: Display) -> np.ndarray:

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._forest.forest_model import Forest
 from .._growth.criteria import Criterion
 from .._growth.dataset import unit_of
+from .._model.hazards import concordance
 from .._model.model import Fitted, Model
 from .._model.predict import predict_estimates, predict_labels
 from .._model.row_sources import LabelledRows, RowSource, ratio, summarize
@@ -111,7 +112,14 @@ class Residuals(NamedTuple):
         return Residuals._make(own[0].merge(own, factors) for own in zip(*parts, strict=True))
 
 
-Evaluation = list[Outcomes] | list[Residuals]  # one for each output
+class Ranked(NamedTuple):
+    """A survival model's scores and its baseline's. They need all the rows at once, and are not merged."""
+
+    own: Scores
+    baseline: Scores
+
+
+Evaluation = list[Outcomes] | list[Residuals] | list[Ranked]  # one for each output
 
 
 def scores(model: Fitted, rows: RowSource, positive: int | None) -> Columns:
@@ -130,6 +138,12 @@ def evaluate(model: Fitted, rows: LabelledRows) -> Evaluation:
         labels = predict_labels(model, rows.table, rows.n_threads) if model.classes else None
     if labels is None:
         at_root = np.broadcast_to(model.root_estimates, targets.shape)
+        if rows.lifetimes is not None:
+            return [
+                Ranked(
+                    *(_survival_scores(model, rows, own[:, 0], kept) for own in (estimates[kept], at_root))
+                )
+            ]
         return [
             Residuals(
                 Sample.of_rows(y[:, None], weights).pooled(np.zeros(len(y), np.intp), 1),
@@ -141,6 +155,14 @@ def evaluate(model: Fitted, rows: LabelledRows) -> Evaluation:
         Outcomes(np.where(y < 0, part.stop, y) - part.start, own, weights, estimates[kept, part])
         for y, own, part in zip(targets.T, labels[kept].T, model.probabilities.label_ranges, strict=True)
     ]
+
+
+def _survival_scores(model: Fitted, rows: Any, hazards: np.ndarray, kept: Any) -> Scores:
+    errors = _errors(model.criterion, rows.targets[kept, 0], hazards, rows.weights[kept])
+    return {
+        "concordance": concordance(rows.lifetimes.take(kept), hazards),
+        "poisson_deviance": errors.means["poisson_deviance"],
+    }
 
 
 def _errors(criterion: Criterion, y: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> Errors:
@@ -160,10 +182,13 @@ def _errors(criterion: Criterion, y: np.ndarray, predicted: np.ndarray, weights:
 
 def score_table(model: Fitted, evaluation: Evaluation, positive: int | None) -> Columns:
     """`positive` is the class of interest, if there is one."""
-    by_output = [
-        _class_scores(model, output, own, positive) if isinstance(own, Outcomes) else _value_scores(own)
-        for output, own in enumerate(evaluation)
-    ]
+
+    def scores_of(output: int, own: Outcomes | Residuals | Ranked) -> Sequence[Scores]:
+        if isinstance(own, Outcomes):
+            return _class_scores(model, output, own, positive)
+        return own if isinstance(own, Ranked) else _value_scores(own)
+
+    by_output = [scores_of(output, evaluation[output]) for output in range(len(evaluation))]
     outputs = [output for output, (own, _) in enumerate(by_output) for _ in own]
     table = Columns(
         **({"output": np.array(outputs)} if model.n_outputs > 1 else {}),

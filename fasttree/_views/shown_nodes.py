@@ -107,7 +107,9 @@ def node_figures(model: Model) -> list[Any]:
     """Each stored node's id, rows, weight, number of nodes below it, and number of empty branches."""
     nodes, ids = model.tree.nodes, model.ids
     n_below = model.tree.summed(ids.n_empty + 1.0).astype(np.int64) - 1
-    return list(map(plain, (ids.of_node, nodes["n_rows"], nodes["weight"], n_below, ids.n_empty)))
+    return list(
+        map(plain, (ids.of_node, nodes["n_rows"], model.output.row_weights(model.tree), n_below, ids.n_empty))
+    )
 
 
 def _heaviest(branches: list[ShownNode], n_kept: int, parent: ShownNode, n_branches: int) -> list[ShownNode]:

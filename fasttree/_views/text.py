@@ -35,7 +35,9 @@ def _lines(model: Model, display: Display) -> Iterator[str]:
         depths,
         _leads(depths, (fields["end"] == tree.nodes["end"][tree.parents[nodes]]).tolist()),
         describe_conditions(nodes, reachable, wording),
-        _describe_sizes(model, nodes, fields["n_rows"].tolist(), fields["weight"].tolist(), display),
+        _describe_sizes(
+            model, nodes, fields["n_rows"].tolist(), model.output.row_weights(tree)[nodes].tolist(), display
+        ),
         describe_predictions(model, nodes, display.positive),
         describe_moves(model, nodes, display.positive),
         strict=True,

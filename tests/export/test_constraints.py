@@ -83,7 +83,7 @@ def test_an_earlier_file_gives_the_means_that_its_estimates_tell(case, tmp_path)
     path, (model, y, _) = tmp_path / "model.json", CASES[case]
     model.fit(X, y, WEIGHTS).save(path)
     document = json.loads(path.read_text()) | {"version": 2}
-    for key in "means", "unconstrained", "class_totals", "level_order", "advised_prune":
+    for key in "means", "unconstrained", "class_totals", "level_order", "advised_prune", "lifetimes":
         del document["model"][key]
     path.write_text(json.dumps(document))
     loaded = ft.load(path)

@@ -67,7 +67,8 @@ def test_every_parameter_is_described_with_its_true_default(function):
 
 @pytest.mark.parametrize("kind", ESTIMATORS)
 def test_a_fitted_model_has_no_public_name_that_the_reference_lacks(kind):
-    model = kind().fit(pd.DataFrame({"x": [0, 1] * 4}), [0, 1] * 4)
+    y = [(2, False), (1, True)] if kind in MAKER["SURVIVAL"] else [0, 1]
+    model = kind().fit(pd.DataFrame({"x": [0, 1] * 4}), y * 4)
     assert unlisted(model) == set()
     assert unlisted(getattr(model, "tree_", None)) == set()
 

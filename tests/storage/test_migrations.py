@@ -32,7 +32,7 @@ def as_format_1(path):
         if "nodes" in record:
             for key in "shrinkage", "gaps", "target_name", "is_class_weighted", "cutoff":
                 record.pop(key, None)
-            for key in "class_totals", "means", "unconstrained", "level_order", "advised_prune":
+            for key in "class_totals", "means", "unconstrained", "level_order", "advised_prune", "lifetimes":
                 record.pop(key, None)
         return int(record["int"]) if "int" in record else record
 

@@ -62,9 +62,12 @@ cdef class Objective:
         """
         cdef double row_share = <double>side.n_rows / node.n_rows, weight_share = side.weight / node.weight
         cdef Py_ssize_t k
-        for k in range(self.worker.targets.n_outputs if self.worker.context.criterion.needs_positive else 0):
+        cdef Criterion criterion = self.worker.context.criterion
+        for k in range(self.worker.targets.n_outputs if criterion.needs_positive else 0):
             if side.estimates[k] <= 0:
-                if not may_be_all_zeros(node.n_positive[k], row_share, weight_share):
+                if not criterion.allows_any_zeros and not may_be_all_zeros(
+                    node.n_positive[k], row_share, weight_share
+                ):
                     return False
                 side.estimates[k] = node.estimates[k] / (1 + node.n_positive[k] * row_share)
         return self.is_large_enough(side)

@@ -1,109 +1,40 @@
-"""A picture of a tree as plain shapes, which matplotlib and SVG both draw.
+"""Lays a tree out as a `Drawing`.
 
 The root is on the left, so labels lie along their edges and each leaf needs one row however long its
-text is. A subtree keeps to the rows of its own leaves, and so nothing can overlap. Lengths are in points,
-and y grows downwards.
+text is. A subtree keeps to the rows of its own leaves, and so nothing can overlap.
 """
 
 import textwrap
-import unicodedata
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from ..._model.model import Model
 from ..display_options import Display
 from ..shown_nodes import ShownNode, ShownTree
+from ..survival_figures import is_survival
 from ..wording import EdgeLabels
 from .colours import INK, LINE, MUTED, WHITE, tint
+from .drawing import MARGIN, Drawing, Edge, Rect, Text, text_width
 from .node_boxes import NodeBox, NodeBoxes
+from .survival_curves import add_curves
 
 _TOP_DEPTH = 7  # of a tree that is too large to show whole
 _LONGEST_NAME, _LONGEST_LEVEL, _LONGEST_NOTE = 40, 28, 120
 _TITLE, _LABEL, _SMALL = 10.0, 9.0, 8.0  # font sizes
 _HEIGHT, _DETAIL, _GAP, _PAD, _BAR, _BAR_LENGTH = 24.0, 11.0, 6.0, 6.0, 4.0, 64.0  # of a node's box
-_MARGIN, _BEND, _WIDEST_EDGE = 12.0, 24.0, 13.0
+_BEND, _WIDEST_EDGE = 24.0, 13.0
 _PALE, _SHADED = 0.84, 0.5  # the white in a leaf's background, and in one that shows a rate
-
-# Widths in ems, rounded up from DejaVu Sans, which is matplotlib's font and wider than most.
-_WIDTHS = {
-    character: width
-    for characters, width in [
-        (" ijlI.,:;'|!/\\J·", 0.34),
-        ('frt()[]-"', 0.42),
-        ("cksxyzv_*?LFT", 0.6),
-        ("abdeghnopqu0123456789$EPSY{}", 0.64),
-        ("ABCDGHKNOQRUVXZ&", 0.78),
-        ("w=<>≤+#~^→", 0.84),
-    ]
-    for character in characters
-}
-
-
-class Rect(NamedTuple):
-    x: float
-    y: float
-    width: float
-    height: float
-    fill: str
-    outline: str | None = None
-    dashed: bool = False
-    radius: float = 0.0
-    outline_width: float = 0.0
-
-
-class Edge(NamedTuple):
-    """A cubic Bézier curve through four points, then a straight line to a fifth."""
-
-    points: tuple[tuple[float, float], ...]
-    width: float
-    colour: str
-
-
-class Text(NamedTuple):
-    """`x` and `y` are the left end of the baseline."""
-
-    x: float
-    y: float
-    text: str
-    size: float
-    colour: str = INK
-    bold: bool = False
-
-    @property
-    def width(self) -> float:
-        return text_width(self.text, self.size, self.bold)
-
-
-@dataclass
-class Drawing:
-    """Edges lie under rectangles, and those under texts."""
-
-    width: float = 0.0
-    height: float = 0.0
-    edges: list[Edge] = field(default_factory=list)
-    rects: list[Rect] = field(default_factory=list)
-    texts: list[Text] = field(default_factory=list)
-
-
-def text_width(text: str, size: float, bold: bool = False) -> float:
-    ems = sum(_WIDTHS.get(character) or _unusual_width(character) for character in text)
-    return ems * size * (1.15 if bold else 1)
-
-
-def _unusual_width(character: str) -> float:
-    if unicodedata.combining(character):
-        return 0.0
-    return 0.72 if character.islower() and not character.isascii() else 1.02
 
 
 def lay_out(model: Model, display: Display) -> Drawing:
     outline = ShownTree(model, display.max_depth, display.max_leaves, _TOP_DEPTH)
     boxes, drawing = NodeBoxes(outline, display, _LONGEST_NAME), Drawing()
     edge_labels = EdgeLabels(model, display, _LONGEST_LEVEL)
-    top, row = _add_heading(drawing, boxes), _HEIGHT + _DETAIL * (1 + display.impurity) + _GAP
+    top, row = (
+        _add_heading(drawing, boxes),
+        _HEIGHT + _DETAIL * (1 + display.impurity + is_survival(model)) + _GAP,
+    )
     middles, n_rows = _middles(outline.items, top, row)
     root = outline.items[0]
-    pending = [(root, boxes.of(root), _MARGIN)]
+    pending = [(root, boxes.of(root), MARGIN)]
     while pending:
         item, box, x = pending.pop()
         right = _add_node(drawing, item, box, x, middles[item], boxes.positive is not None)
@@ -128,7 +59,10 @@ def lay_out(model: Model, display: Display) -> Drawing:
             pending.append((child, child_box, stop))
             source += flow
     ends = [rect.x + rect.width for rect in drawing.rects] + [text.x + text.width for text in drawing.texts]
-    drawing.width, drawing.height = max(ends) + _MARGIN, top + n_rows * row + _MARGIN / 2
+    drawing.width, drawing.height = max(ends) + MARGIN, top + n_rows * row + MARGIN / 2
+    if is_survival(model):
+        shown = (item for item in outline.items if item.id is not None and item.n_rows and not item.children)
+        add_curves(drawing, model, {item.node: boxes.of(item).colour for item in shown})
     return drawing
 
 
@@ -144,13 +78,13 @@ def _middles(items: list[ShownNode], top: float, row: float) -> tuple[dict[Shown
 
 def _add_heading(drawing: Drawing, boxes: NodeBoxes) -> float:
     """Draw the legend and the notes, and return the y below them."""
-    x, y = _MARGIN, _MARGIN + _LABEL
+    x, y = MARGIN, MARGIN + _LABEL
     if boxes.legend_title:
         drawing.texts.append(Text(x, y, boxes.legend_title, _LABEL, bold=True))
         x += 10 + drawing.texts[-1].width
     for name, colour in boxes.legend:
         if x > 520:
-            x, y = _MARGIN, y + 15
+            x, y = MARGIN, y + 15
         fill = colour if boxes.positive is None else tint(colour, _SHADED)
         drawing.rects.append(Rect(x, y - 8.5, 10, 10, fill, radius=2))
         drawing.texts.append(Text(x + 14, y, name, _LABEL))
@@ -159,7 +93,7 @@ def _add_heading(drawing: Drawing, boxes: NodeBoxes) -> float:
     for note in boxes.notes:
         for line in textwrap.wrap(note, _LONGEST_NOTE):
             y += 15
-            drawing.texts.append(Text(_MARGIN, y, line, _LABEL, MUTED))
+            drawing.texts.append(Text(MARGIN, y, line, _LABEL, MUTED))
     return y + 8
 
 

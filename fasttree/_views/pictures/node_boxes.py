@@ -11,6 +11,7 @@ from ..formatting import printable, shortened, shortened_apart
 from ..node_predictions import class_names, is_moved
 from ..node_table import impurities
 from ..shown_nodes import ShownNode, ShownTree
+from ..survival_figures import describe_survival, is_survival
 from .colour_scales import Bar, ClassScale, RateScale, ValueScale, show_count
 from .colours import GREY
 
@@ -55,6 +56,7 @@ class NodeBoxes:
         self._scale: ClassScale | RateScale | ValueScale
         if not model.classes:
             self._scale = ValueScale(model.estimates(nodes)[:, 0])
+            self.legend_title = "Relative hazard" if is_survival(model) else target
         elif self.positive is None:
             self._scale = ClassScale(model, self._names)
         else:
@@ -86,6 +88,7 @@ class NodeBoxes:
         labels = model.labels(nodes)[0].tolist() if model.classes else []
         answers, colour, bar = self._scale.of(model.estimates(nodes)[0], labels)
         answer = "; ".join(answers[:_SHOWN_OUTPUTS] + ["…"] * (len(answers) > _SHOWN_OUTPUTS))
+        answer = f"hazard {answer}" if is_survival(model) else answer
         bar = [(share, shade) for share, shade in bar if share > 1e-6 and item.weight]
         title, detail = answer, f"[{item.id}] {size}"
         if item.splits:
@@ -100,7 +103,10 @@ class NodeBoxes:
         is_flagged = not item.splits and labels == [self.positive]
         moved = ["moved by monotonic_cst"] * bool(item.weight and model.view(is_moved)[item.node])
         hidden = f"+{item.n_hidden:,} nodes" if item.splits and not item.children else ""
-        return NodeBox(title, [detail, *moved, *self._measures(item)], colour, bar, is_flagged, hidden)
+        survival = describe_survival(model, nodes) if is_survival(model) else []
+        return NodeBox(
+            title, [detail, *survival, *moved, *self._measures(item)], colour, bar, is_flagged, hidden
+        )
 
     def _measures(self, item: ShownNode) -> list[str]:
         """The line with a node's impurity and gain, if they were asked for and it has rows."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._model.model import Model
 from .colours import BLUE, INK, MUTED, SKY_BLUE, WHITE
-from .layout import Drawing
+from .drawing import Drawing
 from .pruning_curve import pruning_chart
 
 _LONGEST_SIDE = 200  # inches; a larger figure would take gigabytes to render
@@ -39,6 +39,8 @@ def plot_drawing(drawing: Drawing, ax: Any) -> Any:
     for edge in drawing.edges:
         path = Path(edge.points, codes)
         ax.add_artist(PathPatch(path, fill=False, edgecolor=edge.colour, linewidth=edge.width * scale))
+    for points, colour, width in drawing.lines:
+        ax.add_artist(PathPatch(Path(points), fill=False, edgecolor=colour, linewidth=width * scale))
     for rect in drawing.rects:
         patch = FancyBboxPatch(
             (rect.x, rect.y),

@@ -30,6 +30,7 @@ _TITLES = {
     "cost": "Mean cost",
     "precision": "Precision for {}",
     "recall": "Recall for {}",
+    "concordance": "Concordance",
     "r2": "R²",
     "rmse": "Root mean squared error",
     "mae": "Mean absolute error",

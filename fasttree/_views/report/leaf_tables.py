@@ -19,6 +19,7 @@ from ..node_predictions import class_names
 from ..node_sums import NodeSums, as_listed
 from ..pictures.colour_scales import ValueScale, show_count
 from ..rule_table import rules
+from ..survival_figures import is_survival, time_unit
 from ..validation import validate
 from .markup import Column, note, number_column, records, section, text_column
 
@@ -47,6 +48,12 @@ def rule_section(model: Model, summary: NodeSums | None, display: Display, linke
     def column(name: str, values: Any) -> Column:
         if isinstance(values[0], list) or (name == "prediction" and model.classes):
             return text_column(name, map(show_outputs, values))
+        if name == "median":
+            unit, unit_name = time_unit(model)
+            times = (
+                values / np.timedelta64(1, "us") if unit_name else np.where(np.isinf(values), np.nan, values)
+            )
+            return number_column(f"{name} {unit_name}".rstrip(), times / unit, "{:,.6g}".format)
         form = {"support": "{:.2%}", "confidence": "{:.1%}", "lift": "{:.2f}"}.get(name, "{:.6g}")
         return number_column(name, values, show_count if name == "n" else form.format)
 
@@ -86,6 +93,7 @@ def validation_section(
     trained = np.where(found["n_train"] > 0, _training_figures(model, nodes, positive), np.nan)
     show = ValueScale(estimates).show if positive is None else show_rate
     measure = "rate" if model.classes else "quantile" if model.criterion.uses_medians else "mean"
+    measure = "hazard" if is_survival(model) else measure
     strays = (estimates < found["low"]) | (estimates > found["high"])
     source, counted = (
         "Re-estimation" if model.history.is_reestimated else "Training",
@@ -117,11 +125,18 @@ def validation_section(
             f"{'Total' if positive is None else 'Caught'} so far", found["cum_capture"], "{:.1%}".format
         ),
     ]
-    subject = "The target" if positive is None else f"The rate of {model.view(class_names)[0][positive]}"
+    subject = (
+        "The relative hazard"
+        if is_survival(model)
+        else "The target"
+        if positive is None
+        else f"The rate of {model.view(class_names)[0][positive]}"
+    )
     remarks = [
         f"{subject} in each leaf, highest estimate first.",
         "A star marks an interval that does not hold the leaf's estimate." * bool(strays.any()),
         weight_note(model),
+        "A row's weight includes its exposure, and the totals are of events." * is_survival(model),
     ]
     return section("validation", "Validation of each leaf", _listing(found, figures, remarks, linked))
 

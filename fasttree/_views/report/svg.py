@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..pictures.colours import LINE, MUTED, WHITE, tint
-from ..pictures.layout import Drawing
+from ..pictures.drawing import Drawing
 from ..pictures.line_chart import Axis, Chart
 from .markup import key, note
 
@@ -22,6 +22,10 @@ def tree_svg(drawing: Drawing) -> str:
     for edge in drawing.edges:
         path = "M{} C{} {} {} L{}".format(*(f"{x:.1f},{y:.1f}" for x, y in edge.points))
         parts.append(f'<path d="{path}" fill="none" stroke="{edge.colour}" stroke-width="{edge.width:.2f}"/>')
+    parts += (
+        f'<polyline points="{_path(points)}" fill="none" stroke="{colour}" stroke-width="{width}"/>'
+        for points, colour, width in drawing.lines
+    )
     for rect in drawing.rects:
         stroke = f' stroke="{rect.outline}" stroke-width="{rect.outline_width:g}"' * bool(rect.outline)
         stroke += ' stroke-dasharray="3 2"' * rect.dashed
