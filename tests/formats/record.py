@@ -47,6 +47,10 @@ def answers_of(model, X):
     if hasattr(model, "predict_proba"):
         shares = model.predict_proba(X)
         said["proba"] = np.hstack(shares) if isinstance(shares, list) else shares
+    if hasattr(model, "predict_quantiles") and model.n_outputs_ == 1:
+        said["quantiles"] = model.predict_quantiles(X, [0.2, 0.9])
+    if hasattr(model, "predict_survival"):
+        said["survival"] = model.predict_survival(X, np.array([0, 2, 5], "m8[D]"))
     return {name: values.tolist() for name, values in said.items()}
 
 
@@ -65,6 +69,7 @@ def draw_cells(rng, n, towns):
         "raw": ["a", "é"],
         "band": [5, 40],
         "big": [1, 2],
+        "paid": ["1.5", "20", "?"],
     }
     cells = {
         name: [None if rng.random() < 0.1 else values[i] for i in rng.integers(len(values), size=n)]
@@ -75,6 +80,27 @@ def draw_cells(rng, n, towns):
         if number is not None and number > 1 and row % 4:
             cells["town"][row] = towns[2]
     return cells | {"blank": [None] * n}
+
+
+def forests(X, score, y, rng):
+    shared = {"n_estimators": 3, "on_unseen": "ignore", "max_depth": 4, "random_state": 0}
+    bagged = shared | {"n_estimators": 20, "max_depth": 2, "oob_score": True}
+    return {
+        "forest_classes": ft.RandomForestClassifier(class_weight="balanced", **bagged).fit(X, y),
+        "forest_numbers": ft.RandomForestRegressor(**shared).fit(X, score, rng.random(len(X))),
+        "extra_monotonic": ft.ExtraTreesClassifier(monotonic_cst={"number": 1}, **shared).fit(X, score > 1),
+        "extra_medians": ft.ExtraTreesRegressor(criterion="absolute_error", **shared).fit(X, score),
+    }
+
+
+def survival_models(X, score, rng):
+    days = rng.exponential(9 / np.exp(score)).round()
+    y = pd.DataFrame({"time": pd.to_timedelta(days, unit="D"), "event": rng.random(len(X)) < 0.7})
+    shared, weights = {"on_unseen": "ignore", "min_samples_leaf": 7, "random_state": 0}, rng.random(len(X))
+    return {
+        "survival_tree": ft.SurvivalTree(shrinkage=2.0, **shared).fit(X, y, weights),
+        "survival_forest": ft.SurvivalForest(3, **shared).fit(X, y),
+    }
 
 
 def models(X, rng):
@@ -105,6 +131,10 @@ def models(X, rng):
     ).fit(X, (score > 1).rename("is high"))
     amounts, new_kinds = np.exp(score), ["clock", "key", "raw", "band", "big"]
     return {
+        **forests(X, score, y, rng),
+        **survival_models(X, score, rng),
+        "cart_full": ft.CARTRegressor(monotonic_cst={"small": 1}, on_unseen="ignore").fit(X, amounts),
+        "cart_grown": ft.CARTClassifier(on_unseen="ignore").fit(X, y),
         "cart_cutoff": searched.reestimated(X[:60], score[:60] > 1).with_cutoff(0.3, pos_label=True),
         "cart_quantile": ft.CARTRegressor(criterion="quantile", quantile=0.8, **shared).fit(X, amounts),
         "cart_tweedie": ft.CARTRegressor(criterion="tweedie", power=1.3, shrinkage="cv", **shared).fit(
@@ -136,7 +166,7 @@ def main():
     rows = draw_cells(rng, 60, [*towns, "unseen"])
     folder.mkdir()
     for name, model in fitted.items():
-        model.save(folder / f"{name}.json")
+        model.save(folder / f"{name}.{'zip' if hasattr(model, 'estimators_') else 'json'}")
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(model, protocol=4))
     expected = {name: answers_of(model, frame_of(rows)) for name, model in fitted.items()}
     (folder / "expected.json").write_text(json.dumps({"rows": rows, "answers": expected}) + "\n")

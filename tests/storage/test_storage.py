@@ -9,6 +9,8 @@ import os
 import pickle
 import pickletools
 import stat
+import zipfile
+from collections import defaultdict
 
 import joblib
 import numpy as np
@@ -310,15 +312,22 @@ def test_subclasses_and_metadata_requests(path):
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda fixture: f"{fixture.parent.name}-{fixture.stem}")
 def test_recorded_formats_still_load(fixture):
     expected = json.loads(fixture.with_name("expected.json").read_text())
-    loaded, unpickled = ft.load(fixture.with_suffix(".json")), pickle.loads(fixture.read_bytes())
-    assert_same_model(loaded, unpickled)
-    assert answers_of(loaded, frame_of(expected["rows"])) == expected["answers"][fixture.stem]
+    (file,) = set(fixture.parent.glob(f"{fixture.stem}.*")) - {fixture}
+    loaded, unpickled = ft.load(file), pickle.loads(fixture.read_bytes())
+    if file.suffix == ".json":
+        assert_same_model(loaded, unpickled)
+    for model in loaded, unpickled:
+        assert answers_of(model, frame_of(expected["rows"])) == expected["answers"][fixture.stem]
 
 
-@pytest.mark.parametrize("version", ["1", "2"])
+@pytest.mark.parametrize("version", ["1", "2", "3"])
 def test_each_formats_fixtures_use_every_field(version):
-    documents = [json.loads(f.with_suffix(".json").read_text()) for f in FIXTURES if f.parent.name == version]
-    assert {document["estimator"] for document in documents} == {kind.__name__ for kind in ESTIMATORS}
+    files = [file for file in sorted((FOLDER / version).glob("*.json")) if file.stem != "expected"]
+    documents, kinds = (
+        [json.loads(file.read_text()) for file in files],
+        ESTIMATORS + [ft.SurvivalTree] * (version > "2"),
+    )
+    assert {document["estimator"] for document in documents} == {kind.__name__ for kind in kinds}
     models = [document["model"] for document in documents]
     assert [key for key in models[0] if not any(model[key] for model in models)] == []
     for table in "nodes", "levels", "surrogates", "counts":
@@ -326,6 +335,16 @@ def test_each_formats_fixtures_use_every_field(version):
     assert {kind for model in models for kind in model["nodes"]["kind"]} == {0, 1, 2, 3, 4}
     assert {kind for model in models for kind in model["surrogates"]["kind"]} == {1, 2}
     assert any("inf" in model["nodes"]["threshold"] for model in models)
+
+
+def test_format_3s_forests_use_every_array():
+    used = defaultdict(bool)
+    for file in (FOLDER / "3").glob("*.zip"):
+        with zipfile.ZipFile(file) as archive:
+            for entry in archive.infolist():
+                used[entry.filename.partition(".")[0]] |= entry.file_size > 0
+    assert used["rows"]
+    assert [name for name in used if not used[name]] == []
 
 
 def test_format_2s_fixtures_have_its_new_kinds_of_column():
