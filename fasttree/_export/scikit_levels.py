@@ -45,6 +45,11 @@ def _categories(feature: Feature) -> np.ndarray:
     return np.array(feature.levels, object if feature.kind == "text" else None)
 
 
+def _no_level(feature: Feature) -> np.ndarray:
+    """The encoder cannot do without a level, and this one stays missing."""
+    return np.array([np.nan], object if feature.kind == "text" else float)
+
+
 def count_levels(model: Model, kept: dict[int, np.ndarray]) -> np.ndarray:
     """Each column's number of levels, or -1 for numbers."""
     counts = np.full(model.n_columns, -1, np.intp)
@@ -74,9 +79,10 @@ def give_encoder(estimator: Any, model: Model, kept: dict[int, np.ndarray]) -> N
         return
     estimator._preprocess_X(np.zeros((1, model.n_columns)), reset=True)
     encoder, estimator._categorical_counts = estimator._categorical_encoder, counts
-    # The encoder cannot do without a level, and this one stays missing.
     encoder.categories_ = [
-        _categories(model.schema.features[column])[codes] if len(codes) else np.array([np.nan], object)
+        _categories(model.schema.features[column])[codes]
+        if len(codes)
+        else _no_level(model.schema.features[column])
         for column, codes in kept.items()
     ]
     encoder._missing_indices = {position: 0 for position, codes in enumerate(kept.values()) if not len(codes)}

@@ -216,6 +216,12 @@ def test_verbose_shows_a_bar_that_ends_full(estimator, n_jobs, capsys):
     assert "100%" in err.split("\r")[-1]
 
 
+FULL_GROWTH = (
+    "The tree was grown in full: 1 of its 3 leaves holds one row. It may predict new rows better with "
+    'prune="cv".'
+)
+
+
 def test_text_of_a_classifier():
     model = CARTClassifier().fit(X, np.array(["low", "mid", "top"])[Y])
     assert model.to_text(show_missing="always").splitlines() == [
@@ -224,6 +230,7 @@ def test_text_of_a_classifier():
         "`- [2] size > 4.5 or missing: n=4 -> mid (mid 75.0%, top 25.0%)",
         '   |- [3] tree = "elm": n=1 -> top (top 100.0%)',
         '   `- [4] tree in {"ash", "oak"} or missing: n=3 -> mid (mid 100.0%)',
+        FULL_GROWTH,
     ]
 
 
@@ -233,9 +240,10 @@ def test_text_of_a_weighted_regressor_cut_short():
         "[0] all rows: n=8, weight=4 -> 0.625",
         "|- [1] size <= 4.5: n=4, weight=2 -> 0",
         "`- [2] size > 4.5 or missing: n=4, weight=2 -> 1.25 ... 2 more nodes",
+        FULL_GROWTH,
     ]
     root = model.to_text(max_depth=0, show_missing="always")
-    assert root == "[0] all rows: n=8, weight=4 -> 0.625 ... 4 more nodes"
+    assert root.splitlines() == ["[0] all rows: n=8, weight=4 -> 0.625 ... 4 more nodes", FULL_GROWTH]
 
 
 @pytest.mark.parametrize(

@@ -185,6 +185,15 @@ def test_of_too_many_levels_only_those_in_splits_are_needed():
         ft.CARTRegressor().fit(X, i // 2 % 3).to_sklearn()
 
 
+@needs_levels
+@pytest.mark.parametrize("unused", [np.arange(600) // 2, np.arange(600) // 2 + 0.5, np.nan, None])
+def test_a_column_of_numeric_levels_may_keep_none(unused):
+    X = pd.DataFrame({"x": np.arange(600) % 2, "code": unused})
+    model = ft.CARTRegressor(categorical_features=["code"]).fit(X, X["x"])
+    for rows in X, X.assign(code=7):
+        assert model.to_sklearn().predict(rows).tolist() == X["x"].tolist()
+
+
 def test_an_older_scikit_learn_is_named_as_the_reason(monkeypatch):
     parameters = {
         key: value
