@@ -8,8 +8,6 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ._distributed import is_dask
-from ._distributed.lazy import lazy_columns
 from ._estimator.base import is_lazy
 from ._estimator.classifier import Classifier, as_labels, by_output
 from ._estimator.many_trees import BaseForest
@@ -129,11 +127,7 @@ class BaseForestRegressor(Regressor[Forest], BaseForest):
             raise ValueError(f"predict_quantiles needs one output, but y had {forest.n_outputs}. Fit on one.")
         if is_lazy(X):
             of_part = partial(self._with(forest).predict_quantiles, quantiles=levels)
-            return (
-                lazy_columns(of_part, "quantiles", levels, X)
-                if is_dask(X)
-                else self._map_batches(forest, of_part, X)
-            )
+            return self._map_columns(forest, of_part, "quantiles", levels, X)
         _, table, n_threads = self._open(X, forest)
         return forest.view(Distributions).quantiles(table, levels, n_threads)
 

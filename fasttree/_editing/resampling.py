@@ -2,10 +2,8 @@
 
 from dataclasses import replace
 from numbers import Integral
-from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from .._core.thread_pool import ThreadPool
 from .._growth.builder import Builder
@@ -32,10 +30,6 @@ class Resampler:
         self._plan = replace(learner.plan(self._dataset), params=params)
         self._builder = Builder(self._dataset, params, pool)
         self.needs_all_threads = learner.options.search == "local"  # A search shares its work among them.
-
-    @staticmethod
-    def seeds(random_state: Any, n_resamples: int) -> list[int]:
-        return check_random_state(random_state).randint(2**31 - 1, size=n_resamples).tolist()
 
     def refit(self, seed: int) -> Model:
         """It has the model's output, and so its shrinkage, and at most as many leaves."""

@@ -15,7 +15,7 @@ from .._core.arguments import N_JOBS, check
 from .._core.table import TableView
 from .._distributed import is_dask
 from .._distributed.labelled_partitions import LabelledPartitions
-from .._distributed.lazy import computed, lazy_shap_values, map_rows
+from .._distributed.lazy import computed, lazy_columns, lazy_shap_values, map_rows
 from .._export.shap import shap_values
 from .._forest.forest_model import Forest
 from .._input.empty_rows import open_labelled
@@ -132,6 +132,12 @@ class Estimator(BaseEstimator, Generic[M]):
         if is_dask(X):
             return map_rows(getattr(self._with(model), name), name, model, X)
         return self._map_batches(model, partial(getattr(self._public_class(), name), self._with(model)), X)
+
+    def _map_columns(
+        self, model: M, predict: Callable[[Any], Any], name: str, labels: np.ndarray, X: Any
+    ) -> Any:
+        """Apply `predict`, which gives a column for each label, to a table that `is_lazy`."""
+        return lazy_columns(predict, name, labels, X) if is_dask(X) else self._map_batches(model, predict, X)
 
     def _map_batches(self, model: M, predict: Callable[[Any], Any], X: Any) -> Any:
         return StreamedRows(model, type(self).__name__, self.on_unseen, X).map(predict)

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from .._core.table import TableView
 from .._distributed import is_dask
-from .._distributed.lazy import lazy_columns
 from .._input.empty_rows import open_labelled
 from .._input.lifetimes import as_two_columns, read_asked_times, read_lifetimes
 from .._input.named_columns import resolved
@@ -43,16 +42,10 @@ class SurvivalEstimator(Estimator[M]):
             Numbers, or durations if the model was fitted on those, in any order.
         """
         model = self._fitted
-        asked, of_part = (
-            read_asked_times(times, hazards_of(model).lifetimes),
-            partial(self._with(model).predict_survival, times=times),
-        )
+        asked = read_asked_times(times, hazards_of(model).lifetimes)
         if is_lazy(X):
-            return (
-                lazy_columns(of_part, "survival", asked, X)
-                if is_dask(X)
-                else self._map_batches(model, of_part, X)
-            )
+            of_part = partial(self._with(model).predict_survival, times=times)
+            return self._map_columns(model, of_part, "survival", asked, X)
         ascending, inverse = np.unique(asked, return_inverse=True)
         return self._survival(*self._open(X, model), ascending)[:, inverse]
 

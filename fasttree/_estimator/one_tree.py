@@ -17,6 +17,7 @@ from .._editing.reestimating import reestimated
 from .._editing.resampling import Resampler
 from .._export.scikit import to_sklearn
 from .._export.sql import DIALECTS, DialectName, SQLOutput, to_sql
+from .._forest.sampling import draw_seeds
 from .._learners.quinlan_learners import QuinlanLearner
 from .._model.growing import open_pool
 from .._model.known_targets import Target
@@ -255,7 +256,7 @@ class BaseTree(Estimator[Model]):
         """
         model, learner = self._fitted, self._learner()
         check("n_resamples", n_resamples, whole(1, 10**6), "stability")
-        seeds = Resampler.seeds(random_state, n_resamples)
+        seeds = draw_seeds(random_state, n_resamples)
         dataset, options = learner.read_for_model(model, X, y, sample_weight), learner.options
         with open_pool(options.n_jobs, options.verbose, dataset.n_rows, n_resamples * dataset.n_rows) as pool:
             resampler = Resampler(learner, model, dataset, pool)

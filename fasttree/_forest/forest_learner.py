@@ -6,7 +6,6 @@ from functools import lru_cache, partial
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from .._core.arguments import FLAG, NONE, Accepted, check, instance, number, one_of, whole
 from .._core.messages import warn
@@ -33,7 +32,7 @@ from .compaction import narrowed
 from .distributions import LeafSampler
 from .forest_model import Forest, Member
 from .out_of_bag import predict_out_of_bag
-from .sampling import Sampler, seeded
+from .sampling import Sampler, draw_seeds, seeded
 
 _MOST_TREES = 10**6
 _ACCEPTED = {  # The other parameters are the trees', and their learner checks them.
@@ -121,8 +120,7 @@ class ForestLearner:
     # The steps that a fit on Dask takes too
 
     def seeds(self) -> list[int]:
-        random = check_random_state(self.trees.options.random_state)
-        return random.randint(2**31 - 1, size=self.own["n_estimators"]).tolist()
+        return draw_seeds(self.trees.options.random_state, self.own["n_estimators"])
 
     @property
     def balances_samples(self) -> bool:

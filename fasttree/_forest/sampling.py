@@ -3,8 +3,10 @@
 import threading
 from dataclasses import dataclass
 from numbers import Integral
+from typing import Any
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 from .._core.caching import cached_property
 from .._core.messages import warn
@@ -12,6 +14,10 @@ from .compaction import narrowed
 
 _FEW_DRAWS = 10
 _OF_THREAD = threading.local()
+
+
+def draw_seeds(random_state: Any, n_samples: int) -> list[int]:
+    return check_random_state(random_state).randint(2**31 - 1, size=n_samples).tolist()
 
 
 def seeded(seed: int) -> np.random.RandomState:

@@ -29,10 +29,8 @@ class Baseline(NamedTuple):
     def of(cls, lifetimes: Lifetimes) -> "Baseline":
         times, ranks = np.unique(lifetimes.times, return_inverse=True)
         weights = rescaled(lifetimes.weights)[0]
-        at_risk, events = (
-            np.bincount(ranks, weights)[::-1].cumsum()[::-1],
-            np.bincount(ranks, weights * lifetimes.events),
-        )
+        at_risk = np.bincount(ranks, weights)[::-1].cumsum()[::-1]
+        events = np.bincount(ranks, weights * lifetimes.events)
         if not (has_event := events > 0).any():  # A fold may lack the only event.
             return cls(times[:1], np.ones(1))
         return cls(times[has_event], (events[has_event] / at_risk[has_event]).cumsum())
@@ -45,9 +43,8 @@ class Baseline(NamedTuple):
     def as_rates(self, lifetimes: Lifetimes) -> tuple[np.ndarray, np.ndarray]:
         """The regression's targets, as one output, and its weights."""
         exposures = self.exposures(lifetimes)
-        return ((lifetimes.events & (lifetimes.weights > 0)) / exposures)[
-            :, None
-        ], lifetimes.weights * exposures
+        rates = (lifetimes.events & (lifetimes.weights > 0)) / exposures
+        return rates[:, None], lifetimes.weights * exposures
 
 
 class SurvivalDataset(Dataset):

@@ -60,7 +60,7 @@ def read_lifetimes(y: InputTable, weights: np.ndarray | None) -> Lifetimes:
     )
     if not _is_binary(event[1]).all() and _count_values(time[1]) < _count_values(event[1]):
         time, event = event, time  # This only decides which of them the error names.
-    events, times = _read_events(*event), read_times(*time)
+    events, times = _read_events(*event), _read_times(*time)
     for row in np.flatnonzero(~((times >= 0) & (times < np.inf)))[:1].tolist():
         if times[row] < 0:
             raise ValueError(
@@ -96,7 +96,7 @@ def _read_events(subject: str, column: TypedColumn) -> np.ndarray:
     return to_numbers(column) == 1
 
 
-def read_times(subject: str, column: TypedColumn) -> np.ndarray:
+def _read_times(subject: str, column: TypedColumn) -> np.ndarray:
     if column.kind not in ("number", "duration") and not column.is_blank():
         cure = "Convert it." if column.kind == "text" else "Subtract each row's start."
         raise ValueError(
@@ -109,8 +109,8 @@ def read_times(subject: str, column: TypedColumn) -> np.ndarray:
 def read_asked_times(times: Any, like: Lifetimes) -> np.ndarray:
     """The argument of `predict_survival`, which may be a single time."""
     column = open_column(times if np.ndim(times) else [times], "times").read(0, "times")
-    values = read_times("times", column)
-    if not len(values) or np.isnan(values).any():
+    values = _read_times("times", column)
+    if np.isnan(values).any():
         raise ValueError(f"times is {quote(times)}. Give at least one time, and none that is missing.")
     like.check_kind(column.kind == "duration", "times")
     return values

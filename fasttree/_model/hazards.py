@@ -85,15 +85,12 @@ class Curves:
         depths = np.where(tree.is_leaf[distinct], -1, tree.depths[distinct])
         for depth in np.unique(depths):  # The leaves' ranges do not overlap, and nor do those of one depth.
             own = depths == depth
-            starts, stops, lifetimes = (
-                self._starts[distinct[own]],
-                self._stops[distinct[own]],
-                self._of_leaves,
-            )
-            if depth >= 0:
-                lifetimes = self._sorted_by(
-                    np.bincount(np.append(starts, stops), minlength=len(lifetimes)).cumsum()
-                )
+            starts, stops = self._starts[distinct[own]], self._stops[distinct[own]]
+            if depth < 0:
+                lifetimes = self._of_leaves
+            else:
+                n_bounds = np.bincount(np.append(starts, stops), minlength=len(self._lifetimes))
+                lifetimes = self._sorted_by(n_bounds.cumsum())
             curves[own], medians[own] = kaplan_meier(lifetimes, starts, stops, times)
         return curves[inverse], medians[inverse]
 

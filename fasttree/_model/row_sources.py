@@ -70,6 +70,11 @@ class Summary(NamedTuple, Generic[Sums]):
         """Whether a share of the weight may differ from that share of the rows."""
         return not (self.has_whole_weights and self.heaviest == 1)
 
+    @property
+    def counted(self) -> str:
+        """The word for what a share is of."""
+        return "weight" if self.is_weighted else "rows"
+
 
 def summarize(model: Tree | Fitted, add_up: Callable[[LabelledRows], Sums], rows: RowSource) -> Summary[Sums]:
     """One pass, in which `add_up` gives the sums of each part of the rows."""

@@ -32,9 +32,8 @@ def added_leaves(model: Model) -> np.ndarray:
 
 def beyond_room(alphas: np.ndarray, added: np.ndarray, room: int) -> np.ndarray:
     """Which nodes must not split, if the splits with the highest `alphas` may add `room` leaves in all."""
-    order = np.argsort(
-        -alphas, kind="stable"
-    )  # No split has a higher alpha than its parent, which precedes it.
+    # No split has a higher alpha than its parent, which precedes it.
+    order = np.argsort(-alphas, kind="stable")
     is_beyond = np.empty(len(alphas), bool)
     is_beyond[order] = added[order].cumsum() > room
     return is_beyond

@@ -47,9 +47,8 @@ def _training_weights(model: Model) -> np.ndarray:
         )
     labels, weights = tree.counts["label"], tree.counts["weight"] / tree.nodes["weight"][0]
     if totals is not None:
-        weights *= np.nan_to_num(ratio(totals / totals.max(), np.bincount(labels, weights, len(totals))))[
-            labels
-        ]
+        factors = ratio(totals / totals.max(), np.bincount(labels, weights, len(totals)))
+        weights *= np.nan_to_num(factors)[labels]
     return np.bincount(tree.counts["node"], weights, len(tree))
 
 

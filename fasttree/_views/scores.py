@@ -139,11 +139,8 @@ def evaluate(model: Fitted, rows: LabelledRows) -> Evaluation:
     if labels is None:
         at_root = np.broadcast_to(model.root_estimates, targets.shape)
         if rows.lifetimes is not None:
-            return [
-                Ranked(
-                    *(_survival_scores(model, rows, own[:, 0], kept) for own in (estimates[kept], at_root))
-                )
-            ]
+            hazards = estimates[kept, 0], at_root[:, 0]
+            return [Ranked._make(_survival_scores(model, rows, own, kept) for own in hazards)]
         return [
             Residuals(
                 Sample.of_rows(y[:, None], weights).pooled(np.zeros(len(y), np.intp), 1),

@@ -52,10 +52,6 @@ def _time_unit(model: Model) -> tuple[float, str]:
     if not lifetimes.are_durations:
         return 1.0, ""
     longest = lifetimes.times.max()
-    return (
-        (_DAY, "days")
-        if longest >= 3 * _DAY
-        else (_HOUR, "hours")
-        if longest >= 3 * _HOUR
-        else (1e6, "seconds")
-    )
+    if longest >= 3 * _DAY:
+        return _DAY, "days"
+    return (_HOUR, "hours") if longest >= 3 * _HOUR else (1e6, "seconds")

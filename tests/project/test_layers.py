@@ -16,18 +16,8 @@ SOURCES = sorted(path for path in (ROOT / "fasttree").rglob("*") if path.suffix 
 LAYERS = [  # Each imports only from itself and from those before it.
     *("_tables", "_core", "_simd", "_input", "_columns", "_criterion", "_search", "_splitter", "_growth"),
     *("_model", "_pruning", "_learners", "_forest", "_editing", "_storage", "_arrays", "_views", "_export"),
-    *(
-        "_distributed",
-        "_estimator",
-        "cart",
-        "c45",
-        "id3",
-        "forest",
-        "survival",
-        "impurity",
-        "_loading",
-        "__init__",
-    ),
+    *("_distributed", "_estimator", "cart", "c45", "id3", "forest", "survival"),
+    *("impurity", "_loading", "__init__"),
 ]
 STATEMENT = re.compile(r"^ *(?:from +([\w.]+) +)?c?import +(\([^)]*\)|.*)", re.MULTILINE)
 

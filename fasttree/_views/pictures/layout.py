@@ -28,10 +28,8 @@ def lay_out(model: Model, display: Display) -> Drawing:
     outline = ShownTree(model, display.max_depth, display.max_leaves, _TOP_DEPTH)
     boxes, drawing = NodeBoxes(outline, display, _LONGEST_NAME), Drawing()
     edge_labels = EdgeLabels(model, display, _LONGEST_LEVEL)
-    top, row = (
-        _add_heading(drawing, boxes),
-        _HEIGHT + _DETAIL * (1 + display.impurity + is_survival(model)) + _GAP,
-    )
+    top = _add_heading(drawing, boxes)
+    row = _HEIGHT + _DETAIL * (1 + display.impurity + is_survival(model)) + _GAP
     middles, n_rows = _middles(outline.items, top, row)
     root = outline.items[0]
     pending = [(root, boxes.of(root), MARGIN)]

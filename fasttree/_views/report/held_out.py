@@ -52,7 +52,7 @@ def _add_up(model: Model, listed: Model, rows: LabelledRows) -> list[Any]:
 def held_out_sections(model: Model, rows: RowSource, display: Display) -> HeldOutSections:
     """`display.positive` is the class of interest, if any."""
     summary: Any = summarize(model, partial(_add_up, model, as_listed(model, display.max_leaves)), rows)
-    (by_node, evaluation), counted = summary.sums, "weight" if summary.is_weighted else "rows"
+    (by_node, evaluation), counted = summary.sums, summary.counted
     found = score_table(model, evaluation, display.positive)
     given = f"On the {summary.n_rows:,} rows given{', with their weights' * summary.is_weighted}."
     scores = note(f"{given} The root alone predicts the same for all. {note_of(found)}".rstrip())
@@ -91,9 +91,8 @@ def _scores(model: Model, found: Columns, output: int, display: Display) -> str:
 def _show_score(score: float, name: str) -> str:
     if name in _RATES:
         return show_rate(score)
-    score = (
-        round(score, 12) + 0.0 if name in ("r2", "gini", "ks") else score
-    )  # The baseline's may be just off 0.
+    if name in ("r2", "gini", "ks"):  # The baseline's may be just off 0.
+        score = round(score, 12) + 0.0
     return show_count(score) if 1000 <= score < 1e15 else f"{score:.4g}"
 
 

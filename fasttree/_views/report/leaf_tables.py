@@ -70,7 +70,7 @@ def rule_section(model: Model, summary: NodeSums | None, display: Display, linke
 def drift_section(model: Model, rows: RowSource, display: Display, linked: Container[int]) -> str:
     model = as_listed(model, display.max_leaves)
     summary = count_by_node(model, rows)
-    found, counted = drift(model, summary, display), "weight" if summary.is_weighted else "rows"
+    found = drift(model, summary, display)
     remarks = [f"On the {summary.n_rows:,} rows given.", note_of(found)]
     if len(found["node"]) > (display.max_leaves or np.inf):
         remarks.append(f"These are the {display.max_leaves:,} leaves that add most to it.")
@@ -78,7 +78,7 @@ def drift_section(model: Model, rows: RowSource, display: Display, linked: Conta
         found.update({name: values[kept] for name, values in found.items()})
     figures = [
         number_column("Share in training", found["share_train"], show_rate),
-        number_column(f"Share of the {counted} given", found["share"], show_rate),
+        number_column(f"Share of the {summary.counted} given", found["share"], show_rate),
         number_column("PSI", found["psi"], "{:.4f}".format),
     ]
     return section("drift", "Drift in each leaf", _listing(found, figures, remarks, linked))
@@ -95,10 +95,7 @@ def validation_section(
     measure = "rate" if model.classes else "quantile" if model.criterion.uses_medians else "mean"
     measure = "hazard" if is_survival(model) else measure
     strays = (estimates < found["low"]) | (estimates > found["high"])
-    source, counted = (
-        "Re-estimation" if model.history.is_reestimated else "Training",
-        "weight" if summary.is_weighted else "rows",
-    )
+    source = "Re-estimation" if model.history.is_reestimated else "Training"
 
     def show_interval(low: float, high: float, is_stray: bool) -> str:
         return f"{'* ' if is_stray else ''}{show(low)} to {show(high)}"
@@ -120,18 +117,15 @@ def validation_section(
         number_column("Expected", found["expected"], _show_total),
         number_column("Actual / expected", found["ratio"], "{:.2f}".format),
         number_column("Lift", found["lift"], "{:.2f}".format),
-        number_column(f"{counted.title()} so far", found["cum_share"], "{:.1%}".format),
+        number_column(f"{summary.counted.title()} so far", found["cum_share"], "{:.1%}".format),
         number_column(
             f"{'Total' if positive is None else 'Caught'} so far", found["cum_capture"], "{:.1%}".format
         ),
     ]
-    subject = (
-        "The relative hazard"
-        if is_survival(model)
-        else "The target"
-        if positive is None
-        else f"The rate of {model.view(class_names)[0][positive]}"
-    )
+    if positive is not None:
+        subject = f"The rate of {model.view(class_names)[0][positive]}"
+    else:
+        subject = "The relative hazard" if is_survival(model) else "The target"
     remarks = [
         f"{subject} in each leaf, highest estimate first.",
         "A star marks an interval that does not hold the leaf's estimate." * bool(strays.any()),
